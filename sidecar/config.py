@@ -1,0 +1,84 @@
+"""The options of `run` and `watch`, and how people may write their values."""
+
+import math
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+DEFAULT_PORT = 9911
+_SECONDS = {"ms": 0.001, "": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+
+
+class Problem(Exception):
+    """Something the user can mend. The message is one line: the cause, then the next step."""
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Options:
+    pid: int | None = None
+    listen: Address = Address("127.0.0.1", DEFAULT_PORT)  # noqa: RUF009
+    state_dir: Path | None = None
+    interval: float = 1.0
+    log: tuple[str, ...] = ()
+    syslog: Address | None = None
+    server_port: tuple[int, ...] = ()
+    server: str | None = None
+    cpu_quota: float | None = None
+    hang_after: float = 120.0
+    hold: float = 300.0
+    stop_on: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    webhook: tuple[str, ...] = field(default=(), repr=False)
+    token_file: Path | None = None
+
+    @property
+    def state_folder(self) -> Path:
+        return self.state_dir or default_state_folder(self.listen.port)
+
+
+def default_state_folder(port: int) -> Path:
+    base = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+    return Path(base, "model-sidecar", str(port))
+
+
+def parse_duration(text: str) -> float:
+    match = re.fullmatch(r"\s*([\d.,]+)\s*([a-z]*)\s*", text.lower())
+    number = _number(match[1]) if match else None
+    if not match or number is None or match[2] not in _SECONDS:
+        raise ValueError(f"{text!r} is not a duration: give seconds, or a unit as in 30s or 5m")
+    return number * _SECONDS[match[2]]
+
+
+def parse_cores(text: str) -> float:
+    """`0.5`, `0,5` and Kubernetes' `500m` are all half a core."""
+    plain = text.strip()
+    number = _number(plain.removesuffix("m"))
+    if not number:
+        raise ValueError(f"{text!r} is not a number of cores above zero: write 0.5 or 500m")
+    return number / 1000 if plain.endswith("m") else number
+
+
+def parse_address(text: str) -> Address:
+    """`HOST:PORT`; a bare port is on loopback, and `:PORT` on every interface."""
+    host, colon, port = text.strip().rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) <= 65535):
+        raise ValueError(f"{text!r} is not an address: write HOST:PORT, as in 127.0.0.1:9911")
+    return Address(host.strip("[]") or ("0.0.0.0" if colon else "127.0.0.1"), int(port))
+
+
+def _number(text: str) -> float | None:
+    # "1,500" is 1.5 to some readers and 1500 to others, so it is refused.
+    if not re.fullmatch(r"\d*\.?\d+|\d+\.|\d+,\d\d?|0,\d+", text, re.ASCII):
+        return None
+    number = float(text.replace(",", "."))
+    return number if math.isfinite(number) else None

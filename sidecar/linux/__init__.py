@@ -1,0 +1,1 @@
+"""Kernel constants, structs and reads of /proc."""

@@ -1,0 +1,1 @@
+"""Facts, findings, the timeline and the profile interface: data, with no I/O."""

@@ -1,0 +1,127 @@
+"""Facts about the server's processes.
+
+A worker's name is `role:name:index`, such as `runner:classifier:1`. It survives restarts.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sidecar.model.fact import Fact
+
+MAIN = "main"  # the role of the server's first process
+MAX_WORKERS = 4096
+
+
+class Respawn(StrEnum):
+    """What the server does about a dead worker."""
+
+    ALWAYS = "always"  # so a worker that is not replaced was scaled away
+    USUALLY = "usually"
+    NEVER = "never"
+    ON_DEMAND = "on-demand"  # at the next request, so an absent worker is not a lost one
+
+
+def role_of(worker: str) -> str:
+    return worker.partition(":")[0]
+
+
+def pool_of(worker: str) -> str:
+    """The name without its index, which interchangeable workers share."""
+    pool, _, index = worker.rpartition(":")
+    return pool if index.isdigit() else worker
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Server(Fact):
+    """Which server this is. Each change is a new fact: found, version or ports known, gone."""
+
+    keep = 64
+
+    kind: str  # the profile's name
+    version: str | None = None
+    pid: int | None = None
+    started: float | None = None  # tells one instance from the next
+    ports: tuple[int, ...] = ()
+    running: bool = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerStarted(Fact):
+    """A process has taken a worker's name. `time` is when we knew it."""
+
+    keep = 16
+    max_series = MAX_WORKERS
+
+    worker: str
+    pid: int
+    started: float
+    parent: int | None = None
+    command: str = ""  # secrets masked
+    replaces: str | None = None  # the `subject` of the exit that it makes good
+
+    @property
+    def series(self) -> Hashable:
+        return self.worker
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WorkerSample(Fact):
+    """Recorded only when something changed, so read it with `Timeline.at`."""
+
+    keep = 300
+    max_series = MAX_WORKERS
+
+    worker: str
+    pid: int
+    cpu: float  # seconds, summed over every process that has had this name
+    rss: int
+    threads: int = 1
+    state: str = "S"  # as in proc(5); "X" once the process has gone
+    major_faults: int = 0
+
+    @property
+    def series(self) -> Hashable:
+        return self.worker
+
+    @property
+    def alive(self) -> bool:
+        return self.state != "X"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Exit(Fact):
+    """A process of the server has ended. With neither `code` nor `signal`, we do not know how."""
+
+    worker: str
+    pid: int
+    started: float
+    code: int | None = None
+    signal: int | None = None
+    rss: int = 0  # at the last sample
+    helper: bool = False  # not a worker: it matters only as the victim of an OOM kill
+    respawn: Respawn = Respawn.USUALLY
+    respawn_within: float = 15.0
+    routine_signals: tuple[int, ...] = ()  # how this server ends a worker on purpose
+
+    @property
+    def series(self) -> Hashable:
+        return self.helper
+
+    @property
+    def subject(self) -> str:
+        return f"exit:{self.pid}:{self.started:.2f}"
+
+    @property
+    def status_known(self) -> bool:
+        return self.code is not None or self.signal is not None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OwnUse(Fact):
+    """The sidecar's own use, which under `run` counts against the server's limits."""
+
+    keep = 1
+
+    cpu: float
+    rss: int

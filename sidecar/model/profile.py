@@ -1,0 +1,108 @@
+"""What the sidecar knows about one kind of server. `docs/adding-a-server.md` walks through it."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from sidecar.model.advice import Fix
+from sidecar.model.messages import LogFormat
+from sidecar.model.polling import Polling
+from sidecar.model.processes import Respawn
+from sidecar.model.settings import Setting
+
+
+class Process(Protocol):
+    """One of the server's processes, as a profile may look at it. Reads are bounded and safe."""
+
+    @property
+    def pid(self) -> int: ...
+    @property
+    def argv(self) -> Sequence[str]: ...
+    @property
+    def parent(self) -> "Process | None":
+        """None for the server's main process."""
+
+    def environ(self) -> Mapping[str, str]: ...
+    def cwd(self) -> str | None: ...
+    def read(self, path: str) -> str | None:
+        """A regular file as the process sees it, relative to its working directory."""
+
+    def listdir(self, path: str) -> list[str]: ...
+    def package_version(self, distribution: str) -> str | None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    """Which worker a process is. With no `index` it takes the lowest free slot."""
+
+    role: str
+    name: str = ""
+    index: int | None = None
+    respawn: Respawn = Respawn.USUALLY
+    respawn_within: float = 15.0  # seconds after which an absent worker is lost
+    routine_signals: tuple[int, ...] = ()  # beyond SIGTERM and SIGINT, such as an idle unload's
+
+
+HELPER = Role("helper")  # a process that comes and goes, or whose end costs no capacity
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Profile:
+    name: str  # for `--server` and `server.kind`
+    title: str  # as its makers write it
+    # Whether this process is the server's main one. `family` is all that runs beneath it.
+    recognise: Callable[[Process, Sequence[Process]], bool]
+    # Names a process beneath the main one. None leaves it to the generic naming.
+    identify: Callable[[Process], Role | None] = lambda process: None
+    distributions: tuple[str, ...] = ()  # Python distributions whose version is the server's
+    embeds: tuple[
+        str, ...
+    ] = ()  # profiles whose knowledge also applies, and that this one outranks
+    # The present settings, from the main process and its workers by name. It may read files.
+    settings: Callable[[Process, Mapping[str, Process]], Iterable[Setting]] = lambda *_: ()
+    log: LogFormat = field(default_factory=LogFormat)
+    polling: Polling = field(default_factory=Polling)
+    fixes: tuple[Fix, ...] = ()
+
+
+def program(argv: Sequence[str]) -> str:
+    """The script, module or binary that is run: `gunicorn` for `python -m gunicorn`."""
+    words = iter(argv[0].split() if len(argv) == 1 else argv)  # a retitled process has one word
+    name = next(words, "").rpartition("/")[2]
+    if not re.fullmatch(r"(python|pypy)[\d.]*t?", name, re.IGNORECASE):
+        return name
+    for word in words:
+        if word == "-c":
+            break
+        if word in ("-W", "-X"):
+            next(words, None)
+        elif word.startswith("-m"):
+            return word[2:] or next(words, name)
+        elif not word.startswith("-"):
+            return word.rpartition("/")[2]
+    return name
+
+
+def flag(argv: Sequence[str], *names: str) -> str | None:
+    """The last value given to a flag, as `--name value`, `--name=value` or `-n4`."""
+    found = None
+    for word, following in zip(argv, [*argv[1:], ""], strict=False):
+        for name in names:
+            if word == name:
+                found = following
+            elif word.startswith(f"{name}="):
+                found = word[len(name) + 1 :]
+            elif len(name) == 2 and word.startswith(name):
+                found = word[2:]
+    return found
+
+
+def with_embedded(name: str, known: Sequence[Profile]) -> tuple[Profile, ...]:
+    """The profile of this name, then all that it embeds, directly or not."""
+    by_name = {profile.name: profile for profile in known}
+    names = [name]
+    for outer in names:
+        if outer in by_name:
+            names.extend(inner for inner in by_name[outer].embeds if inner not in names)
+    return tuple(by_name[each] for each in names if each in by_name)

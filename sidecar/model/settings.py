@@ -1,0 +1,41 @@
+"""Facts about how the server is configured."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sidecar.model.fact import Fact
+
+
+class Means(StrEnum):
+    """What a setting does, for the few that rules must understand."""
+
+    CPU_QUOTA = "cpu-quota"  # cores declared for `scope`, and not enforced
+    THREADS = "threads"  # the size of a compute thread pool
+    WORKERS = "workers"  # how many workers `scope` should have
+    RECYCLE = "recycle"  # workers exit on purpose: after so many requests, or on a code change
+    WORKER_TIMEOUT = "worker-timeout"  # seconds until the supervisor kills a silent worker
+    REQUEST_TIMEOUT = "request-timeout"  # seconds
+    KEEP_ALIVE = "keep-alive"  # seconds
+    DRAIN = "drain"  # seconds that a graceful stop may take
+    CONCURRENCY = "concurrency"  # requests that may run at once
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Setting(Fact):
+    """A present value. Profiles leave `time` alone: the source that reads them sets it."""
+
+    keep = 1
+    max_series = 512
+
+    time: float = 0.0
+    name: str  # as the server spells it
+    value: str
+    origin: str  # such as "--timeout", "BENTOML_CONFIG (/etc/bento.yaml)" or "the default"
+    scope: str | None = None  # a pool of workers, such as "runner:classifier"; None for all
+    means: Means | None = None
+    number: float | None = None  # the value in the unit that `means` gives
+
+    @property
+    def series(self) -> Hashable:
+        return self.name, self.scope

@@ -1,0 +1,71 @@
+"""What the server or its platform said, in words that no one server owns."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Self
+
+from sidecar.model.fact import Fact
+from sidecar.model.kinds import Kind
+
+# A run of like signs folds for this long, which keeps each near enough in time to its cause.
+FOLD_SECONDS = 2.0
+
+
+class Says(StrEnum):
+    """The meaning of a message that is not itself a kind of finding."""
+
+    ROUTINE = "routine"  # looks alarming and is not
+    VERSION = "version"  # with a `version` group
+    SETTING = "setting"  # with `name` and `value` groups, or one group named after each setting
+    STARTING = "starting"
+    LOADING = "loading"
+    READY = "ready"
+    UNLOADED = "unloaded"
+    STOPPING = "stopping"  # the whole server was told to stop
+    WORKER_STARTED = "worker-started"
+    PLANNED_EXIT = "planned-exit"  # recycling, reload, scale-down or idle unload of a worker
+    WORKER_DIED = "worker-died"  # with `pid`, and `signal`, `code` or `wait_status` where given
+    WORKER_UNREACHABLE = "worker-unreachable"  # a call to a worker broke: it has probably died
+    NO_WORKER = "no-worker"  # nothing is left to serve
+    AFTERMATH = "aftermath"  # an error that only ever follows another fault
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Sign(Fact):
+    """One message, or a run of like ones that began at `first` and ended at `time`."""
+
+    max_series = 128
+
+    says: Kind | Says
+    source: str = "log"  # or "span", "probe", "pod", "kernel"
+    text: str = ""  # secrets masked, control characters removed
+    certain: bool = True  # whether this alone rules out the look-alikes
+    worker: str | None = None
+    pid: int | None = None
+    where: str | None = None  # such as "server.log:41"
+    first: float | None = None
+    count: int = 1
+    values: Mapping[str, str] = field(default_factory=dict)  # the pattern's other named groups
+
+    @property
+    def series(self) -> Hashable:
+        return self.says
+
+    @property
+    def began(self) -> float:
+        return self.time if self.first is None else self.first
+
+    def fold(self, previous: Self) -> Self | None:
+        alike = (self.source, self.certain, self.worker, self.pid, self.values) == (
+            previous.source,
+            previous.certain,
+            previous.worker,
+            previous.pid,
+            previous.values,
+        )
+        if not alike or not previous.time <= self.time <= previous.began + FOLD_SECONDS:
+            return None
+        return replace(
+            previous, time=self.time, first=previous.began, count=previous.count + self.count
+        )

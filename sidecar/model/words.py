@@ -1,0 +1,54 @@
+"""Numbers and names as a tired reader wants them."""
+
+from sidecar.model.processes import MAIN
+
+# Linux's numbers, from <signal.h>: a Linux server's log may be read on any OS.
+SIGNALS = {
+    1: "SIGHUP", 2: "SIGINT", 3: "SIGQUIT", 4: "SIGILL", 5: "SIGTRAP", 6: "SIGABRT", 7: "SIGBUS",
+    8: "SIGFPE", 9: "SIGKILL", 10: "SIGUSR1", 11: "SIGSEGV", 12: "SIGUSR2", 13: "SIGPIPE",
+    14: "SIGALRM", 15: "SIGTERM", 24: "SIGXCPU", 25: "SIGXFSZ", 31: "SIGSYS",
+}  # fmt: skip
+SIGNAL_NUMBERS = {name: number for number, name in SIGNALS.items()}
+
+
+def signal_name(number: int) -> str:
+    return SIGNALS.get(number, f"signal {number}")
+
+
+def size(amount: float) -> str:
+    if amount >= 1 << 30:
+        return f"{amount / (1 << 30):.1f} GiB"
+    if amount >= 1 << 20:
+        return f"{amount / (1 << 20):.0f} MiB"
+    return f"{amount / (1 << 10):.0f} KiB"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 10:
+        return f"{round(seconds, 1):g} s"
+    if seconds < 180:
+        return f"{seconds:.0f} s"
+    if seconds < 3 * 3600:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:.0f} hours"
+
+
+def cores(amount: float) -> str:
+    return "1 core" if round(amount, 2) == 1 else f"{round(amount, 2):g} cores"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def who(worker: str | None) -> str:
+    """`runner:classifier:1` as "runner classifier #1"."""
+    if worker is None:
+        return "a worker"
+    role, _, rest = worker.partition(":")
+    if role == MAIN:
+        return f"the main {rest.rpartition(':')[0] or rest} process"
+    name, _, index = rest.rpartition(":")
+    return f"{role} {name} #{index}" if name and index.isdigit() else worker.replace(":", " ")
