@@ -1,0 +1,1 @@
+"""Takes the stacks that rules ask for, within limits."""

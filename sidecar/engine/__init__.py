@@ -1,0 +1,1 @@
+"""Runs the rules that are due, and keeps the life of each incident."""

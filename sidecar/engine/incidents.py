@@ -1,0 +1,156 @@
+"""The life of incidents: opened, revised, merged, resolved."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+
+from ulid import ULID
+
+from sidecar.model.findings import Change, Draft, Event, Finding, date_of
+from sidecar.rules.chain import Cause, with_count
+
+SETTLE_SECONDS = 3.0  # late evidence arrives within this, so nobody is told the wrong kind
+# The samples behind an incident's wording leave the timeline, so after this the wording stays.
+REWORD_SECONDS = 60.0
+MAX_INCIDENTS = 500  # in memory; the store has the rest
+
+
+@dataclass(slots=True)
+class Incident:
+    finding: Finding
+    appeared: float
+    last_active: float
+    counts: Mapping[str, int] = field(default_factory=dict)
+    subjects: frozenset[str] = frozenset()
+    carried: int = 0  # repeats that have left the timeline
+    ongoing: bool = False
+    failing: bool = False
+    announced: bool = False
+
+
+class Incidents:
+    def __init__(self) -> None:
+        self._all: dict[str, Incident] = {}  # oldest first
+        self._changes: list[Change] = []
+
+    def __iter__(self) -> Iterator[Incident]:
+        return (each for each in self._all.values() if each.finding.merged_into is None)
+
+    def get(self, incident_id: str) -> Finding | None:
+        incident = self._all.get(incident_id)
+        return incident.finding if incident else None
+
+    def restore(self, findings: Iterable[Finding]) -> None:
+        """Takes back the incidents of an earlier run, oldest first."""
+        for finding in findings:
+            seen = finding.last_seen.timestamp() if finding.last_seen else 0.0
+            incident = Incident(finding, seen, seen, announced=finding.active)
+            self._all.setdefault(finding.id, incident)
+
+    def update(self, causes: Sequence[Cause], benign: Set[str], now: float) -> None:
+        known = benign | {subject for cause in causes for subject in _subjects(cause)}
+        unclaimed = [incident for incident in self if incident.subjects]
+        for cause in sorted(causes, key=lambda cause: cause.draft.first_seen):
+            subjects = _subjects(cause)
+            own = [each for each in unclaimed if not subjects.isdisjoint(each.counts)]
+            if not own:
+                own = [each for each in unclaimed if not subjects.isdisjoint(each.subjects)][:1]
+            unclaimed = [each for each in unclaimed if not any(each is other for other in own)]
+            if own:
+                own.sort(key=lambda each: each.finding.kind != cause.draft.kind)
+                self._revise(own[0], cause, known, now)
+                for absorbed in own[1:]:
+                    self._merge(absorbed, own[0])
+            else:
+                self._open(cause, now)
+        for incident in unclaimed:
+            incident.ongoing = incident.failing = False
+            if incident.counts.keys() <= benign:
+                self._withdraw(incident)
+
+    def advance(self, now: float, hold: float) -> list[Change]:
+        """Settles and resolves what is due, and returns all that changed since the last call."""
+        for incident in self:
+            if incident.ongoing:
+                incident.last_active = now
+            settled = now >= incident.appeared + SETTLE_SECONDS
+            fresh = now < incident.last_active + hold
+            active = incident.ongoing or fresh or (not settled and incident.finding.active)
+            if settled and not incident.announced and (active or incident.finding.active):
+                incident.announced = True
+                self._set(incident, Event.OPENED, replace(incident.finding, active=True))
+            elif incident.announced and not active:
+                incident.announced = False
+                self._set(incident, Event.RESOLVED, replace(incident.finding, active=False))
+        changes, self._changes = self._changes, []
+        return changes
+
+    def _open(self, cause: Cause, now: float) -> None:
+        finding = _finding(str(ULID()), cause.draft, cause.draft.count, active=True)
+        incident = self._all[finding.id] = Incident(finding, now, now)
+        _track(incident, cause)
+        self._changes.append(Change(Event.APPEARED, finding))
+        if len(self._all) > MAX_INCIDENTS:
+            oldest = min(self._all.values(), key=lambda each: (each.finding.active, each.appeared))
+            del self._all[oldest.finding.id]
+
+    def _revise(self, incident: Incident, cause: Cause, known: Set[str], now: float) -> None:
+        old, draft = incident.finding, cause.draft
+        incident.carried += sum(n for subject, n in incident.counts.items() if subject not in known)
+        new = _finding(old.id, draft, draft.count + incident.carried, active=old.active)
+        if old.first_seen and new.first_seen and old.kind == new.kind:
+            new = replace(new, first_seen=min(old.first_seen, new.first_seen))
+        if now > draft.last_seen + REWORD_SECONDS and _verdict(old) == _verdict(new):
+            new = replace(old, effects=new.effects or old.effects, severity=new.severity)
+        _track(incident, cause)
+        if new != old:
+            self._set(incident, Event.REVISED, new)
+
+    def _merge(self, absorbed: Incident, into: Incident) -> None:
+        finding = replace(absorbed.finding, active=False, merged_into=into.finding.id)
+        self._set(absorbed, Event.MERGED, finding)
+
+    def _withdraw(self, incident: Incident) -> None:
+        del self._all[incident.finding.id]
+        finding = replace(incident.finding, active=False)
+        if incident.announced:
+            self._changes.append(Change(Event.RESOLVED, finding))
+        self._changes.append(Change(Event.WITHDRAWN, finding))
+
+    def _set(self, incident: Incident, event: Event, finding: Finding) -> None:
+        incident.finding = finding
+        self._changes.append(Change(event, finding))
+
+
+def _subjects(cause: Cause) -> frozenset[str]:
+    return cause.absorbed.union(cause.counts)
+
+
+def _track(incident: Incident, cause: Cause) -> None:
+    incident.counts, incident.subjects = cause.counts, _subjects(cause)
+    incident.ongoing, incident.failing = cause.draft.ongoing, cause.draft.failing
+    incident.last_active = max(incident.last_active, cause.draft.last_seen)
+
+
+def _verdict(finding: Finding) -> object:
+    return finding.kind, finding.confidence, finding.count, finding.last_seen
+
+
+def _finding(incident_id: str, draft: Draft, count: int, *, active: bool) -> Finding:
+    return Finding(
+        id=incident_id,
+        kind=draft.kind.value,
+        confidence=draft.confidence,
+        severity=draft.severity,
+        active=active,
+        count=count,
+        first_seen=date_of(draft.first_seen),
+        last_seen=date_of(draft.last_seen),
+        worker=draft.worker,
+        summary=with_count(draft.summary, count),
+        evidence=draft.evidence,
+        precursors=draft.precursors,
+        effects=draft.effects,
+        fix=draft.fix,
+        next_check=draft.next_check,
+        dumps=draft.dumps,
+    )

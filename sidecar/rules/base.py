@@ -1,0 +1,53 @@
+"""What a rule is: a pure function from a timeline to what it concludes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from sidecar.model.fact import Fact
+from sidecar.model.findings import Benign, Draft
+from sidecar.model.kinds import Kind
+from sidecar.model.stacks import StackRequest
+from sidecar.model.timeline import Timeline
+
+Verdict = Draft | Benign | StackRequest
+Annotate = Callable[[Draft, Timeline], Draft]
+
+
+@dataclass(frozen=True, slots=True)
+class Again:
+    """Asks to be run at `time`, when a wait that the rule is in the middle of ends."""
+
+    time: float
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    judge: Callable[[Timeline], Iterable[Verdict | Again]]
+    on: frozenset[type[Fact]]
+    every: float | None
+
+    def __call__(self, timeline: Timeline) -> list[Verdict | Again]:
+        return list(self.judge(timeline))
+
+
+def rule(
+    *, on: Iterable[type[Fact]] = (), every: float | None = None
+) -> Callable[[Callable[[Timeline], Iterable[Verdict | Again]]], Rule]:
+    """Runs when a fact of a type in `on` arrives, and every `every` seconds.
+
+    Samples arrive each second, so a rule that reads them uses `every` and leaves them out of `on`.
+    Each run replaces all that the rule said before.
+    """
+    return lambda judge: Rule(judge, frozenset(on), every)
+
+
+@dataclass(frozen=True, slots=True)
+class Annotator:
+    annotate: Annotate
+    kinds: frozenset[Kind]
+    on: frozenset[type[Fact]]
+
+
+def annotates(*kinds: Kind, on: Iterable[type[Fact]] = ()) -> Callable[[Annotate], Annotator]:
+    """Adds to other rules' findings, once folded: a stack, the requests in flight."""
+    return lambda annotate: Annotator(annotate, frozenset(kinds), frozenset(on))

@@ -1,0 +1,83 @@
+"""Which kind explains which. `chain` moves a draft under a cause that was seen near it."""
+
+from dataclasses import dataclass
+
+from sidecar.model.kinds import Kind as K
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    """An effect follows its cause if it overlaps from `before` its start to `after` its end."""
+
+    causes: frozenset[K]
+    effects: frozenset[K]
+    before: float = 3.0  # sources notice one event at slightly different times
+    after: float = 10.0
+    same_pool: bool = False  # only where both name the same pool of workers, or either names none
+    precursor: bool = False  # it led up to the cause
+
+
+def _kinds(*kinds: K) -> frozenset[K]:
+    return frozenset(kinds)
+
+
+CALLERS_LEAVE = _kinds(K.CLIENT_TIMEOUT, K.CLIENT_DISCONNECT)
+WAITING = CALLERS_LEAVE | {K.OVERLOAD, K.SLOWDOWN, K.REQUEST_TIMEOUT}
+BROKEN_CONNECTIONS = _kinds(K.CONNECTION_DROPPED, K.KEEPALIVE_RACE, K.KEEPALIVE_MID_REQUEST)
+EXHAUSTION = _kinds(K.SHM_EXHAUSTED, K.FD_EXHAUSTED, K.PID_LIMIT, K.DISK_FULL)
+GPU_FAILURES = _kinds(K.GPU_OOM, K.GPU_HELD, K.GPU_FAULT, K.GPU_UNAVAILABLE)
+KILLERS = _kinds(K.WORKER_TIMEOUT, K.MODEL_LOAD_FAILURE, K.CANCEL_KILLS_WORKER, K.PROBE_KILL)
+DEATHS = KILLERS | {K.OOM_KILL, K.WORKER_CRASH, K.WORKER_LOST}
+SLOW_FOR_A_REASON = _kinds(
+    K.CPU_THROTTLING,
+    K.CPU_OVERSUBSCRIBED,
+    K.MEMORY_PRESSURE,
+    K.EVENT_LOOP_BLOCKED,
+    K.WORKER_HANG,
+    K.KV_CACHE_PRESSURE,
+    K.GPU_THROTTLED,
+    K.CPU_FALLBACK,
+    K.MODEL_RELOAD_STALL,
+)
+
+# Where two links fit a draft, the first wins.
+LINKS = (
+    Link(
+        _kinds(K.OOM_KILL),
+        _kinds(K.MEMORY_GROWTH, K.MEMORY_PRESSURE),
+        before=30.0,
+        after=30.0,
+        precursor=True,
+    ),
+    Link(_kinds(K.GPU_HELD), _kinds(K.GPU_OOM)),
+    Link(EXHAUSTION | GPU_FAILURES, _kinds(K.MODEL_LOAD_FAILURE, K.HANDLER_ERROR), after=30.0),
+    Link(_kinds(K.OOM_KILL), _kinds(K.MODEL_LOAD_FAILURE), same_pool=True),
+    Link(KILLERS | EXHAUSTION | GPU_FAILURES, _kinds(K.WORKER_CRASH), same_pool=True),
+    Link(
+        DEATHS - {K.WORKER_LOST} | EXHAUSTION | GPU_FAILURES,
+        _kinds(K.WORKER_LOST),
+        same_pool=True,
+    ),
+    Link(
+        _kinds(K.WORKER_TIMEOUT, K.PROBE_KILL),
+        _kinds(K.WORKER_HANG, K.EVENT_LOOP_BLOCKED, K.SLOW_START),
+        before=30.0,
+        precursor=True,
+    ),
+    Link(_kinds(K.CANCEL_KILLS_WORKER), CALLERS_LEAVE, before=900.0, precursor=True),
+    Link(_kinds(K.PROBE_KILL), _kinds(K.SHUTDOWN_DROPS_REQUESTS), before=60.0),
+    Link(
+        DEATHS,
+        WAITING | BROKEN_CONNECTIONS | {K.LOAD_SHEDDING, K.WORKER_HANG, K.MODEL_RELOAD_STALL},
+        after=30.0,
+    ),
+    Link(_kinds(K.SHUTDOWN_DROPS_REQUESTS, K.FD_EXHAUSTED), BROKEN_CONNECTIONS | WAITING),
+    Link(_kinds(K.KEEPALIVE_RACE, K.KEEPALIVE_MID_REQUEST), _kinds(K.CONNECTION_DROPPED)),
+    Link(_kinds(K.CPU_THROTTLING), _kinds(K.CPU_OVERSUBSCRIBED)),
+    Link(_kinds(K.WORKER_HANG), _kinds(K.EVENT_LOOP_BLOCKED), same_pool=True),
+    Link(SLOW_FOR_A_REASON, WAITING, before=10.0),
+    Link(_kinds(K.LOAD_SHEDDING), _kinds(K.OVERLOAD, K.SLOWDOWN) | CALLERS_LEAVE, before=10.0),
+    Link(_kinds(K.OVERLOAD), WAITING - {K.OVERLOAD}, before=10.0),
+    Link(_kinds(K.SLOWDOWN), CALLERS_LEAVE | {K.REQUEST_TIMEOUT}),
+    Link(_kinds(K.CLIENT_TIMEOUT), _kinds(K.CLIENT_DISCONNECT), before=1.0, after=1.0),
+)

@@ -1,0 +1,181 @@
+"""Turns drafts into root causes: effects go under their causes, and repeats fold into a count."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Effect, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.processes import pool_of
+from sidecar.model.words import counted, who
+from sidecar.rules.causes import LINKS, Link
+
+MAX_EVIDENCE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """One finding to be."""
+
+    draft: Draft
+    counts: Mapping[str, int]  # by subject: what adds up to the draft's count
+    absorbed: frozenset[str]  # every other subject that it accounts for
+
+
+def chain(drafts: Sequence[Draft]) -> list[Cause]:
+    parents = _parents(drafts)
+    groups: dict[tuple[Kind, str, str | None], list[int]] = defaultdict(list)
+    followers: dict[int, list[tuple[Draft, Link]]] = defaultdict(list)
+    for index, draft in enumerate(drafts):
+        if index in parents:
+            followers[_root(index, parents)].append((draft, parents[index][1]))
+        else:
+            groups[draft.kind, draft.topic, draft.worker and pool_of(draft.worker)].append(index)
+    for kind, topic, pool in list(groups):
+        # A source that cannot name the worker saw the same trouble as one that can.
+        named = next((key for key in groups if key[:2] == (kind, topic) and key[2]), None)
+        if pool is None and named:
+            groups[named] += groups.pop((kind, topic, pool))
+    return [
+        _fold([drafts[i] for i in group], [each for i in group for each in followers[i]])
+        for group in groups.values()
+    ]
+
+
+def _parents(drafts: Sequence[Draft]) -> dict[int, tuple[int, Link]]:
+    by_kind: dict[Kind, list[int]] = defaultdict(list)
+    for index, draft in enumerate(drafts):
+        by_kind[draft.kind].append(index)
+    parents: dict[int, tuple[int, Link]] = {}
+    for link in LINKS:
+        causes = [
+            index
+            for kind in sorted(link.causes.intersection(by_kind))
+            for index in by_kind[kind]
+            if drafts[index].severity is not Severity.INFO
+        ]
+        if not causes:
+            continue
+        for index in (
+            i for kind in sorted(link.effects.intersection(by_kind)) for i in by_kind[kind]
+        ):
+            if index in parents:
+                continue
+            effect = drafts[index]
+            near = [
+                cause
+                for cause in causes
+                if _follows(effect, drafts[cause], link) and _root(cause, parents) != index
+            ]
+            if near:
+                nearest = min(near, key=lambda i: abs(drafts[i].first_seen - effect.first_seen))
+                parents[index] = nearest, link
+    return parents
+
+
+def _follows(effect: Draft, cause: Draft, link: Link) -> bool:
+    if effect.first_seen > cause.last_seen + link.after:
+        return False
+    if effect.last_seen < cause.first_seen - link.before:
+        return False
+    if link.same_pool and effect.worker and cause.worker:
+        return pool_of(effect.worker) == pool_of(cause.worker)
+    return True
+
+
+def _root(index: int, parents: Mapping[int, tuple[int, Link]]) -> int:
+    while index in parents:
+        index = parents[index][0]
+    return index
+
+
+def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> Cause:
+    everything = [*drafts, *(draft for draft, _ in followers)]
+    lead = _lead(drafts)
+    counts = _counts(drafts)
+    count = sum(counts.values())
+    # A lasting effect, such as a lost worker, keeps its cause active. A precursor does not.
+    lasting = [*drafts, *(draft for draft, link in followers if not link.precursor)]
+    failing = any(draft.failing for draft in everything)
+    workers = sorted(filter(None, (draft.worker for draft in drafts)))
+    folded = replace(
+        lead,
+        worker=workers[0] if workers else None,
+        severity=Severity.CRITICAL if failing else _worst(lasting),
+        first_seen=min(draft.first_seen for draft in drafts),
+        last_seen=max(draft.last_seen for draft in drafts),
+        count=count,
+        evidence=_evidence(lead, drafts, [draft for draft, _ in followers]),
+        ongoing=any(draft.ongoing for draft in lasting),
+        failing=failing,
+        summary=lead.summary.replace(WHO, _who(drafts)),
+        values={key: value for draft in (*drafts, lead) for key, value in draft.values.items()},
+        dumps=tuple(dict.fromkeys(dump for draft in everything for dump in draft.dumps)),
+        effects=lead.effects + _effects(d for d, link in followers if not link.precursor),
+        precursors=lead.precursors + _effects(d for d, link in followers if link.precursor),
+    )
+    return Cause(folded, counts, frozenset(draft.subject for draft in everything) - set(counts))
+
+
+def _lead(drafts: Sequence[Draft]) -> Draft:
+    """The one that speaks for all: the gravest, surest and best informed, then the latest."""
+    return max(
+        drafts,
+        key=lambda draft: (
+            draft.severity.rank,
+            draft.confidence is Confidence.CERTAIN,
+            len({item.source for item in draft.evidence}),
+            draft.last_seen,
+        ),
+    )
+
+
+def _worst(drafts: Iterable[Draft]) -> Severity:
+    return max((draft.severity for draft in drafts), key=lambda severity: severity.rank)
+
+
+def _counts(drafts: Sequence[Draft]) -> Counter[str]:
+    """Two sources that saw the same events do not add up: the one that saw most counts."""
+    by_witness: dict[str, Counter[str]] = defaultdict(Counter)
+    for draft in drafts:
+        by_witness[draft.evidence[0].source if draft.evidence else ""][draft.subject] += draft.count
+    return max(by_witness.values(), key=Counter.total)
+
+
+def _evidence(
+    lead: Draft, peers: Sequence[Draft], effects: Sequence[Draft]
+) -> tuple[Evidence, ...]:
+    """The lead's evidence, then one piece from each other source and worker that saw something."""
+    chosen = list(lead.evidence)
+    heard = {(item.source, lead.worker) for item in chosen}
+    for draft in sorted(peers, key=lambda draft: -draft.last_seen) + list(effects):
+        for item in draft.evidence[:1]:
+            if (item.source, draft.worker) not in heard and len(chosen) < MAX_EVIDENCE:
+                heard.add((item.source, draft.worker))
+                chosen.append(item)
+    return tuple(dict.fromkeys(chosen))
+
+
+def _effects(drafts: Iterable[Draft]) -> tuple[Effect, ...]:
+    by_kind: dict[Kind, list[Draft]] = defaultdict(list)
+    for draft in drafts:
+        by_kind[draft.kind].append(draft)
+    effects = []
+    for kind, alike in by_kind.items():
+        lead, count = _lead(alike), _counts(alike).total()
+        text = (lead.as_effect or lead.summary).replace(WHO, _who(alike))
+        effects.append(Effect(kind.value, count, with_count(text, count)))
+    return tuple(effects)
+
+
+def _who(drafts: Sequence[Draft]) -> str:
+    workers = sorted({draft.worker for draft in drafts if draft.worker})
+    if len(workers) <= 2:
+        return " and ".join(map(who, workers)) or who(None)
+    return f"{who(workers[0])} and {len(workers) - 1} others"
+
+
+def with_count(text: str, count: int) -> str:
+    times = "" if count == 1 else f" {count:,} times"
+    text = text.replace(TIMES, times).replace(REQUESTS, counted(count, "request"))
+    return text[:1].upper() + text[1:]

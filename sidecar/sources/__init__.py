@@ -1,0 +1,1 @@
+"""Each source turns one signal from the outside world into facts, and fails alone."""

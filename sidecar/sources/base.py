@@ -1,0 +1,78 @@
+"""What a source is, and what it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+from sidecar.config import Options
+from sidecar.model.fact import Fact, SourceState
+from sidecar.model.profile import Process, Profile
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Target:
+    """The running server. Each change makes a new object, so `is` tells whether it changed."""
+
+    profiles: tuple[Profile, ...]  # its own first, then those that it embeds
+    version: str | None
+    main: Process
+    started: float
+    workers: Mapping[str, Process]  # by name, the main process among them
+    pids: frozenset[int]  # the whole tree, helpers too
+    listeners: tuple[tuple[str, int], ...]  # TCP addresses; only `--server-port` ones if given
+
+
+class Context(Protocol):
+    options: Options
+    profiles: Sequence[Profile]  # every one that is known
+    target: Target | None  # set by the process source; safe to read from any thread
+
+    def emit(self, fact: Fact) -> None:
+        """Adds a fact to the timeline. Safe from any thread, and never blocks."""
+
+    def now(self) -> float: ...
+
+    def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
+        """Calls back with the epoll events of `fd`, on the watching thread. Not for `blocking`."""
+
+    def unwatch(self, fd: int) -> None: ...
+
+
+class Source:
+    """`sample` runs every `every` seconds. If it raises, that is a blind spot until it works."""
+
+    name: ClassVar[str]
+    every: float | None = None  # None: `--interval`
+    # A blocking source has a thread of its own. With `every = 0` it paces itself, by waiting in
+    # `sample` for at most a second.
+    blocking: ClassVar[bool] = False
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._reported: dict[str, tuple[str | None, str]] = {}
+
+    def sample(self) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Gives up descriptors and children. Runs on the thread that ran `sample`."""
+
+    def sees(self, topic: str = "") -> None:
+        self._report(topic, None, "")
+
+    def blind(self, reason: str, enable: str, topic: str = "") -> None:
+        """`enable` is the line of compose or Kubernetes YAML, or the option, that would help."""
+        self._report(topic, reason, enable)
+
+    def _report(self, topic: str, reason: str | None, enable: str) -> None:
+        if self._reported.get(topic) != (reason, enable):
+            self._reported[topic] = reason, enable
+            self.context.emit(
+                SourceState(
+                    time=self.context.now(),
+                    source=self.name,
+                    topic=topic,
+                    reason=reason,
+                    enable=enable,
+                )
+            )

@@ -1,0 +1,1 @@
+"""Incidents in SQLite, and bundles."""
