@@ -18,6 +18,7 @@ from sidecar.model.timeline import Timeline
 from sidecar.rules import annotators, rules
 from sidecar.rules.base import Again, Rule
 from sidecar.rules.chain import Cause, chain
+from sidecar.rules.risky import risky_settings
 
 # Live, trouble that returns after this long is a new incident and not a repeat.
 REPEAT_SECONDS = 3600.0
@@ -132,21 +133,25 @@ class Engine:
             for each in said
             if isinstance(each, Draft) and (each.ongoing or each.last_seen >= horizon)
         ]
-        causes = chain(drafts)
+        traps = [trap for profile in self._own_profiles() for trap in profile.traps]
+        causes = chain([*drafts, *risky_settings(timeline, traps)])
         self.restarts.explain(causes, benign)
         # A muted cause takes its effects with it.
         wanted = [self._word(cause) for cause in causes if cause.draft.kind not in policy.ignore]
         self.incidents.update(wanted, benign, timeline.now)
+
+    def _own_profiles(self) -> Sequence[Profile]:
+        server = self.timeline.latest(Server)
+        return with_embedded(server.kind, self._profiles) if server else ()
 
     def _word(self, cause: Cause) -> Cause:
         draft = cause.draft
         for annotator in self._annotators:
             if draft.kind in annotator.kinds:
                 draft = annotator.annotate(draft, self.timeline)
-        server = self.timeline.latest(Server)
         case, own = Case(draft, self.timeline), []
         # An embedded server's settings are not the user's to change if the outer has its own.
-        for profile in with_embedded(server.kind, self._profiles) if server else ():
+        for profile in self._own_profiles():
             if own := [text for fix in profile.fixes for text in fix.word(case)]:
                 break
         return replace(cause, draft=replace(draft, fix=tuple(dict.fromkeys([*own, *draft.fix]))))

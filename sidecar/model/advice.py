@@ -1,4 +1,4 @@
-"""How a profile words a fix, from a finding and the server's present settings."""
+"""How a profile words a fix, and which settings it knows for traps."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,7 +12,17 @@ from sidecar.model.timeline import Timeline
 
 
 def version_key(version: str) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d+", version)[:3])
+    numbers = [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]
+    return (*numbers, *[0] * (3 - len(numbers)))
+
+
+def within(version: str | None, since: str | None = None, before: str | None = None) -> bool:
+    """An unknown version may be any."""
+    if version is None:
+        return True
+    too_old = since is not None and version_key(version) < version_key(since)
+    too_new = before is not None and version_key(version) >= version_key(before)
+    return not too_old and not too_new
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,38 +37,65 @@ class Case:
         server = self.timeline.latest(Server)
         return server.version if server else None
 
+    @property
+    def name(self) -> str | None:
+        """The model, runner or service that the finding is about."""
+        return self.pool.partition(":")[2] or None if self.pool else None
+
+    @property
+    def pool(self) -> str | None:
+        return pool_of(self.draft.worker) if self.draft.worker else None
+
     def setting(self, name: str) -> Setting | None:
-        """The value for the finding's worker, else the one for the whole server."""
-        scope = pool_of(self.draft.worker) if self.draft.worker else None
-        own = self.timeline.latest(Setting, (name, scope))
-        return own or self.timeline.latest(Setting, (name, None))
+        """The value for the finding's worker, else for the only pool that has it, else for all."""
+        if self.pool and (own := self.timeline.latest(Setting, (name, self.pool))):
+            return own
+        scoped = [
+            each for each in self.timeline.present(Setting) if each.name == name and each.scope
+        ]
+        if self.pool is None and len(scoped) == 1:
+            return scoped[0]
+        return self.timeline.latest(Setting, (name, None))
+
+    def number(self, name: str) -> float | None:
+        setting = self.setting(name)
+        return setting.number if setting else None
 
     def now(self, name: str) -> str:
-        """Such as " (now 30, from --timeout)"; empty when the value is unknown."""
+        """Such as " (now 30, from the command line)"; empty when nothing is known."""
         setting = self.setting(name)
-        return f" (now {setting.value}, from {setting.origin})" if setting else ""
+        return f" ({setting.told})" if setting else ""
+
+    def fill(self, text: str) -> str:
+        """`{now:NAME}` becomes `now(NAME)`, and `{name}` the name, or NAME to be filled in."""
+        return re.sub(
+            r"\{now:([^}]+)\}|\{name\}",
+            lambda match: self.now(match[1]) if match[1] else self.name or "NAME",
+            text,
+        )
 
 
 @dataclass(frozen=True, slots=True)
 class Fix:
-    """A server's own remedy for a kind. In a text, `{now:NAME}` becomes `Case.now(NAME)`."""
+    """A server's own remedy for a kind. A known bug is a fix for the versions that have it."""
 
     kind: Kind
-    text: str | Callable[[Case], Iterable[str]]
+    text: str | Callable[[Case], Iterable[str]]  # a string goes through `Case.fill`
     since: str | None = None  # the first version that it suits
     before: str | None = None  # the first that it does not; an unknown version suits every fix
 
     def word(self, case: Case) -> Iterable[str]:
-        if case.draft.kind is not self.kind or not self._suits(case.version):
+        if case.draft.kind is not self.kind or not within(case.version, self.since, self.before):
             return ()
-        if callable(self.text):
-            return self.text(case)
-        return (re.sub(r"\{now:([^}]+)\}", lambda match: case.now(match[1]), self.text),)
+        return self.text(case) if callable(self.text) else (case.fill(self.text),)
 
-    def _suits(self, version: str | None) -> bool:
-        if version is None:
-            return True
-        key = version_key(version)
-        too_old = self.since is not None and key < version_key(self.since)
-        too_new = self.before is not None and key >= version_key(self.before)
-        return not too_old and not too_new
+
+@dataclass(frozen=True, slots=True)
+class Trap:
+    """A value that does not do what its author probably meant: `risky-setting`, at `info`."""
+
+    setting: str
+    risk: Callable[[Setting], str | None]  # one sentence, or None for a harmless value
+    fix: str | Callable[[Setting], str]
+    since: str | None = None
+    before: str | None = None

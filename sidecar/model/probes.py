@@ -7,6 +7,8 @@ from enum import StrEnum
 from sidecar.model.fact import Fact
 
 PROBE_AGENT = "model-sidecar"  # the User-Agent that marks our own polls
+# Our IPv4 polls come from this loopback address, so sockets and access logs show them for ours.
+PROBE_ADDRESS = "127.0.99.11"
 
 
 class Measure(StrEnum):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from sidecar.model.advice import Fix
+from sidecar.model.advice import Fix, Trap
 from sidecar.model.messages import LogFormat
 from sidecar.model.polling import Polling
 from sidecar.model.processes import Respawn
@@ -64,6 +64,7 @@ class Profile:
     log: LogFormat = field(default_factory=LogFormat)
     polling: Polling = field(default_factory=Polling)
     fixes: tuple[Fix, ...] = ()
+    traps: tuple[Trap, ...] = ()
 
 
 def program(argv: Sequence[str]) -> str:

@@ -6,6 +6,9 @@ from enum import StrEnum
 
 from sidecar.model.fact import Fact
 
+DEFAULT = "the default"  # the origin of a value that nobody set
+UNKNOWN = "unknown"  # the value of a setting that cannot be seen; its origin says why
+
 
 class Means(StrEnum):
     """What a setting does, for the few that rules must understand."""
@@ -31,10 +34,19 @@ class Setting(Fact):
     time: float = 0.0
     name: str  # as the server spells it
     value: str
-    origin: str  # such as "--timeout", "BENTOML_CONFIG (/etc/bento.yaml)" or "the default"
+    origin: str  # such as "the command line", "WEB_CONCURRENCY" or "/etc/bento.yaml"
     scope: str | None = None  # a pool of workers, such as "runner:classifier"; None for all
     means: Means | None = None
     number: float | None = None  # the value in the unit that `means` gives
+
+    @property
+    def told(self) -> str:
+        """Such as "now 30, from the command line"."""
+        if self.value == UNKNOWN:
+            return f"its present value cannot be known: {self.origin}"
+        if self.origin == DEFAULT:
+            return f"now {self.value}, the default"
+        return f"now {self.value}, from {self.origin}"
 
     @property
     def series(self) -> Hashable:
