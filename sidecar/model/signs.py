@@ -16,8 +16,13 @@ class Says(StrEnum):
     """The meaning of a message that is not itself a kind of finding."""
 
     ROUTINE = "routine"  # looks alarming and is not
+    ERROR = "error"  # an error of no known meaning; needed only where its level does not show it
     VERSION = "version"  # with a `version` group
     SETTING = "setting"  # with `name` and `value` groups, or one group named after each setting
+    # A line of statistics, which becomes `Measures`. Each group is a `Measure`, such as `running`,
+    # `kv_cache_used_percent`, or `tokens_per_second`, which is summed into its counter.
+    MEASURES = "measures"
+    PROGRESS = "progress"  # work is being done
     STARTING = "starting"
     LOADING = "loading"
     READY = "ready"
@@ -29,6 +34,7 @@ class Says(StrEnum):
     WORKER_UNREACHABLE = "worker-unreachable"  # a call to a worker broke: it has probably died
     NO_WORKER = "no-worker"  # nothing is left to serve
     AFTERMATH = "aftermath"  # an error that only ever follows another fault
+    FAILED_REQUEST = "failed-request"  # from an access log, with `status` and `route`
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,6 +53,8 @@ class Sign(Fact):
     first: float | None = None
     count: int = 1
     values: Mapping[str, str] = field(default_factory=dict)  # the pattern's other named groups
+    wording: str = ""  # which message it is: two wordings may tell of one event
+    undone_by: Says | None = None
 
     @property
     def series(self) -> Hashable:
@@ -56,14 +64,13 @@ class Sign(Fact):
     def began(self) -> float:
         return self.time if self.first is None else self.first
 
+    @property
+    def likeness(self) -> Hashable:
+        values = tuple(self.values.items())
+        return self.says, self.source, self.wording, self.certain, self.worker, self.pid, values
+
     def fold(self, previous: Self) -> Self | None:
-        alike = (self.source, self.certain, self.worker, self.pid, self.values) == (
-            previous.source,
-            previous.certain,
-            previous.worker,
-            previous.pid,
-            previous.values,
-        )
+        alike = self.likeness == previous.likeness
         if not alike or not previous.time <= self.time <= previous.began + FOLD_SECONDS:
             return None
         return replace(
