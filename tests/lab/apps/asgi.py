@@ -1,0 +1,29 @@
+"""POST a JSON body of faults to /predict (a thread) or /blocking (the event loop); GET /health."""
+
+import asyncio
+
+import faults
+from fastapi import FastAPI
+
+faults.load_model()
+app = FastAPI()
+
+
+@app.get("/health")
+async def health():
+    return "ok"
+
+
+@app.post("/predict")
+def predict(body: dict):
+    return faults.act(**body)
+
+
+@app.post("/blocking")
+async def blocking(body: dict):
+    return faults.act(**body)
+
+
+@app.post("/wait")
+async def wait(body: dict):
+    await asyncio.sleep(body["seconds"])
