@@ -1,10 +1,29 @@
 """Facts about requests."""
 
+import re
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from sidecar.model.fact import Fact
+from sidecar.model.timeline import Timeline
+
+PROTOCOLS = ("http", "grpc")
+REASONS = ("deadline", "cancel", "disconnect")
+# Seconds: from a cached answer to a long generation.
+LATENCY_BOUNDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)
+AMONG_SECONDS = 60.0  # see `Request.among`
+OLDEST_KEPT = 8  # see `Pending.oldest`
+
+_HOUSEKEEPING = re.compile(
+    r"/(health(z|check|_generate)?|ready|readyz|readiness|live|livez|liveness|ping|metrics)/?$"
+    r"|^/grpc\.(health|reflection)\.|/(Ping|Server(Live|Ready)|ModelReady)$"
+)
+
+
+def is_housekeeping(route: str | None) -> bool:
+    """A health check or a scrape, which no user waits for."""
+    return route is not None and _HOUSEKEEPING.search(route) is not None
 
 
 class Outcome(StrEnum):
@@ -18,6 +37,8 @@ class Outcome(StrEnum):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request(Fact):
     """One request that failed or was abandoned, at `time`. Healthy ones are only counted."""
+
+    keep = 1024
 
     source: str  # "wire" or "span"
     protocol: str  # "http" or "grpc"
@@ -33,10 +54,38 @@ class Request(Fact):
     peer_port: int | None = None
     port: int | None = None
     traceparent: str | None = None
+    silence: float | None = None  # seconds since the server last sent any of the reply
+    idle: float | None = None  # on a reused connection: seconds from the last reply to `started`
+    keep_alive: float | None = None  # after how long we last saw this port close an idle connection
+    unread: bool = False  # it met a connection that was closed or reset: the server never read it
+    limit: str | None = None  # the gRPC limit that it broke: a `GrpcLimit`
+    detail: str | None = None  # how it ended, in our words, such as "RST_STREAM from the server"
+    encrypted: bool = False  # under TLS, so inferred from the sizes and order of records
+    among: int | None = None  # how many requests ended in the `AMONG_SECONDS` up to this one
 
     @property
     def series(self) -> Hashable:
         return self.outcome
+
+    @property
+    def seconds(self) -> float:
+        return self.time - self.started
+
+
+class GrpcLimit(StrEnum):
+    MESSAGE = "message"
+    METADATA = "metadata"
+    STREAMS = "streams"
+    PINGS = "pings"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LateReply(Fact):
+    """The server answered a caller who had left, which shows how long the work really took."""
+
+    route: str | None
+    started: float
+    left: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,7 +93,7 @@ class RouteCounts:
     """The requests of one route that ended within one `Traffic` fact."""
 
     outcomes: Mapping[Outcome, int] = field(default_factory=dict)
-    statuses: Mapping[int, int] = field(default_factory=dict)  # of those answered
+    statuses: Mapping[int, int] = field(default_factory=dict)  # of those answered; gRPC's are < 100
     seconds: float | None = None  # summed latency of those answered
     slowest: float | None = None
     reply_bytes: int | None = None
@@ -67,6 +116,44 @@ class Traffic(Fact):
         return self.source
 
 
+@dataclass(frozen=True, slots=True)
+class Exemplar:
+    trace_id: str
+    seconds: float
+    time: float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RouteTotals:
+    protocol: str
+    route: str
+    ended: tuple[tuple[Outcome, int | None, int], ...]  # outcome, status, count
+    buckets: tuple[int, ...]  # answered within each of `LATENCY_BOUNDS` and no lower, then the rest
+    seconds: float
+    exemplars: tuple[Exemplar | None, ...]  # the latest of each bucket
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TapTotals(Fact):
+    """All that the tap has counted since the sidecar started."""
+
+    keep = 1
+
+    coverage: float
+    routes: tuple[RouteTotals, ...] = ()
+    abandoned: tuple[tuple[str, str, int], ...] = ()  # protocol, reason, count
+    wasted_seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TcpCounters(Fact):
+    """How much the network namespace's counters rose since the last reading. None while flat."""
+
+    listen_overflows: int = 0  # connections that a full accept queue turned away
+    aborts: int = 0  # TCPAbortOnData and TCPAbortOnClose: data met a closed socket
+    idle_closes: int = 0  # connections, idle for a second or more, that went away meanwhile
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class OpenRequest:
     started: float
@@ -83,8 +170,32 @@ class Pending(Fact):
     source: str  # "wire" or "sockets"
     count: int
     oldest: tuple[OpenRequest, ...] = ()  # a few, those silent longest first
-    accept_queue: int = 0
+    accept_queue: int = 0  # from "sockets"
+    since: float | None = None  # from "wire": when the tap attached; None once it has stopped
+    coverage: float = 1.0  # from "wire": the share of connections that `count` covers
 
     @property
     def series(self) -> Hashable:
         return self.source
+
+
+def pending(timeline: Timeline, at: float | None = None) -> Pending | None:
+    """The best account of open requests, now or at a time.
+
+    The tap knows routes, streams and WebSockets. The socket table needs no capability, and also
+    knows the requests that were waiting before the tap attached.
+    """
+    time = timeline.now if at is None else at
+    wire, sockets = timeline.at(Pending, time, "wire"), timeline.at(Pending, time, "sockets")
+    if wire is None or wire.since is None:
+        return sockets
+    if sockets is None:
+        return wire
+    earlier = [each for each in sockets.oldest if each.started < wire.since]
+    count = round(wire.count / wire.coverage) + len(earlier)
+    if len(earlier) == OLDEST_KEPT or wire.coverage < 1:
+        count = max(count, sockets.count)
+    oldest = sorted((*earlier, *wire.oldest), key=lambda each: each.last_progress)
+    return replace(
+        wire, count=count, oldest=tuple(oldest[:OLDEST_KEPT]), accept_queue=sockets.accept_queue
+    )

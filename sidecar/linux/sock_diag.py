@@ -1,0 +1,110 @@
+"""TCP sockets and counters, which any process may read. Layouts are from <linux/inet_diag.h>."""
+
+import os
+import socket
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from sidecar.linux.netns import socket_beside
+
+TCP_ESTABLISHED, TCP_CLOSE_WAIT, TCP_LISTEN = 1, 8, 10  # <net/tcp_states.h>
+
+NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY = 4, 20
+NLM_F_REQUEST_DUMP, NLMSG_ERROR, NLMSG_DONE = 0x301, 2, 3
+INET_DIAG_INFO = 2
+
+_REQUEST = struct.Struct("=IHHII BBBxI 48x")  # nlmsghdr, inet_diag_req_v2
+_HEADER = struct.Struct("=IH10x")
+_MESSAGE = struct.Struct("=xB2x 2s2s16s16s4xQ 4xII4xI")  # inet_diag_msg
+_ATTRIBUTE = struct.Struct("=HH")
+# Of tcp_info: last_data_sent, last_data_recv, bytes_received, data_segs_out (Linux 4.6).
+_TCP_INFO = struct.Struct("=44xI4xI72xQ20xI")
+_V4_MAPPED = bytes(10) + b"\xff\xff"
+
+
+class TcpSocket(NamedTuple):
+    state: int
+    port: int
+    peer: bytes  # 4 bytes for IPv4, also on a socket that takes both families
+    peer_port: int
+    cookie: int
+    unread: int  # bytes; for a listener, connections that wait to be accepted
+    inode: int  # 0 until it is accepted
+    since_sent: float  # seconds
+    since_received: float
+    bytes_received: int
+    segments_sent: int
+
+
+class SocketTable:
+    def __init__(self, pid: int) -> None:
+        self._netlink = socket_beside(pid, socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_SOCK_DIAG)
+        self._netlink.settimeout(1.0)
+
+    def close(self) -> None:
+        self._netlink.close()
+
+    def read(self, *states: int, ipv6: bool = True) -> list[TcpSocket]:
+        mask = sum(1 << state for state in states)
+        families = (socket.AF_INET, socket.AF_INET6) if ipv6 else (socket.AF_INET,)
+        return [each for family in families for each in self._dump(family, mask)]
+
+    def _dump(self, family: int, states: int) -> Iterator[TcpSocket]:
+        header = _REQUEST.size, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST_DUMP, 0, 0
+        wanted = 1 << (INET_DIAG_INFO - 1)
+        self._netlink.send(_REQUEST.pack(*header, family, socket.IPPROTO_TCP, wanted, states))
+        while True:
+            data, offset = self._netlink.recv(1 << 15), 0
+            while offset < len(data):
+                length, kind = _HEADER.unpack_from(data, offset)
+                if kind in (NLMSG_DONE, NLMSG_ERROR):
+                    code = -struct.unpack_from("=i", data, offset + _HEADER.size)[0]
+                    if code and family == socket.AF_INET:  # a kernel may lack IPv6
+                        raise OSError(code, f"sock_diag: {os.strerror(code)}")
+                    return
+                yield _parse(data, offset + _HEADER.size, offset + length, family)
+                offset += length + 3 & ~3
+
+
+def _parse(data: bytes, offset: int, end: int, family: int) -> TcpSocket:
+    state, port, peer_port, _, peer, cookie, unread, _, inode = _MESSAGE.unpack_from(data, offset)
+    sent = received = received_bytes = segments = 0
+    offset += _MESSAGE.size
+    while offset < end:
+        length, kind = _ATTRIBUTE.unpack_from(data, offset)
+        if kind == INET_DIAG_INFO and length - _ATTRIBUTE.size >= _TCP_INFO.size:
+            sent, received, received_bytes, segments = _TCP_INFO.unpack_from(data, offset + 4)
+            break
+        offset += max(length + 3 & ~3, _ATTRIBUTE.size)
+    return TcpSocket(
+        state,
+        int.from_bytes(port),
+        peer[:4] if family == socket.AF_INET else peer.removeprefix(_V4_MAPPED),
+        int.from_bytes(peer_port),
+        cookie,
+        unread,
+        inode,
+        sent / 1000,
+        received / 1000,
+        received_bytes,
+        segments,
+    )
+
+
+def tcp_counters(pid: int) -> dict[str, int]:
+    """The TcpExt counters of the process's network namespace."""
+    with open(f"/proc/{pid}/net/netstat") as file:
+        names, values = file.readline().split()[1:], file.readline().split()[1:]
+    return dict(zip(names, map(int, values), strict=True))
+
+
+def socket_inodes(pid: int) -> set[int]:
+    inodes = set()
+    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
+        for descriptor in descriptors:
+            with suppress(OSError):
+                if (link := os.readlink(descriptor)).startswith("socket:["):
+                    inodes.add(int(link[8:-1]))
+    return inodes

@@ -1,0 +1,147 @@
+"""Unanswered requests, the accept queue and TCP's counters: what needs no capability."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sidecar.linux import sock_diag
+from sidecar.linux.netns import OtherNamespace
+from sidecar.linux.sock_diag import TCP_CLOSE_WAIT, TCP_ESTABLISHED, TCP_LISTEN, TcpSocket
+from sidecar.model.traffic import OLDEST_KEPT, OpenRequest, Pending, TcpCounters
+from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.ports import OTHER_NAMESPACE, PublicPorts, own_polls
+
+# No HTTP request is shorter. WebSocket pongs and HTTP/2's pings, resets and window updates are.
+SHORTEST_REQUEST = 32
+ECHO_SECONDS = 0.05  # what follows the server's last bytes this closely may only acknowledge them
+IDLE_SECONDS = 1.0  # no server's keep-alive is shorter
+SOCKETS_A_SECOND = 1000  # about 4 ms of CPU: a larger table is read less often
+
+
+@dataclass(slots=True)
+class _Connection:
+    bytes_received: int = 0
+    segments_sent: int = 0
+    asked: float | None = None  # when the request that is still unanswered arrived
+    chatty: bool = False  # it has sent what cannot be a request, so it is not HTTP/1.1
+    idle: bool = False
+
+
+class Waiting:
+    """A request waits on each connection that last received after it last sent."""
+
+    def __init__(self) -> None:
+        self._connections: dict[int, _Connection] = {}
+        self._http1_ports: set[int] = set()
+        self.idle_closes = 0
+
+    def update(self, sockets: Iterable[TcpSocket], now: float) -> list[float]:
+        """When each unanswered request arrived."""
+        before, self._connections = self._connections, {}
+        for each in sockets:
+            connection = self._connections[each.cookie] = before.pop(each.cookie, _Connection())
+            self._follow(connection, each, now)
+        self.idle_closes += sum(gone.idle for gone in before.values())
+        return [each.asked for each in self._connections.values() if each.asked is not None]
+
+    def _follow(self, connection: _Connection, socket: TcpSocket, now: float) -> None:
+        fresh = socket.bytes_received - connection.bytes_received
+        silent = not socket.segments_sent
+        if silent and fresh and socket.inode and socket.since_received > ECHO_SECONDS:
+            self._http1_ports.add(socket.port)  # an HTTP/2 server speaks as soon as it accepts
+        if socket.segments_sent != connection.segments_sent:
+            connection.asked = None
+        if 0 < fresh < SHORTEST_REQUEST and connection.asked is None and not silent:
+            connection.chatty = True
+        lead = socket.since_sent - socket.since_received
+        # Within one tick of the kernel's clock, only unread bytes show who spoke last.
+        spoke_last = lead > ECHO_SECONDS or (lead > 0 and socket.port in self._http1_ports)
+        asking = silent or socket.unread >= SHORTEST_REQUEST or spoke_last
+        if connection.asked is None and fresh and asking and not connection.chatty:
+            connection.asked = now - socket.since_received
+        connection.bytes_received = socket.bytes_received
+        connection.segments_sent = socket.segments_sent
+        connection.idle = not silent and not connection.asked and socket.since_sent >= IDLE_SECONDS
+
+
+class SocketSource(Source):
+    name = "sockets"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._ports = PublicPorts(chosen=bool(context.options.server_port))
+        self._table: sock_diag.SocketTable | None = None
+        self._pid: int | None = None
+        self._waiting = Waiting()
+        self._said: tuple[list[float], int] | None = None
+        self._counters: tuple[int, int] | None = None
+        self._busy = False
+        self._rest_until = 0.0
+
+    def sample(self) -> None:
+        target, now = self.context.target, self.context.now()
+        if target is None or not target.listeners:
+            if self._said:
+                self._report_pending(now, [], 0)
+        elif now >= self._rest_until and (table := self._table_of(target)):
+            self._read(target, table, now)
+            self.sees()
+
+    def close(self) -> None:
+        if self._table:
+            self._table.close()
+        self._table = self._pid = self._counters = None
+
+    def _table_of(self, target: Target) -> sock_diag.SocketTable | None:
+        if target.main.pid != self._pid:
+            self.close()
+            try:
+                self._table = sock_diag.SocketTable(target.main.pid)
+            except OtherNamespace as error:
+                self.blind(str(error), OTHER_NAMESPACE)
+            self._pid = target.main.pid
+        return self._table
+
+    def _read(self, target: Target, table: sock_diag.SocketTable, now: float) -> None:
+        ports = self._ports.read(target, table, now)
+        ipv6 = any(":" in host for host, _ in target.listeners)
+        everything = table.read(TCP_LISTEN, TCP_ESTABLISHED, TCP_CLOSE_WAIT, ipv6=ipv6)
+        self._rest_until = now + len(everything) // SOCKETS_A_SECOND
+        polls = set(own_polls)
+        ours = [each for each in everything if each.port in ports and each.peer_port not in polls]
+        queue = sum(each.unread for each in ours if each.state == TCP_LISTEN)
+        # A caller in CLOSE_WAIT has left, so it no longer waits.
+        connected = [each for each in ours if each.state == TCP_ESTABLISHED]
+        self._report_pending(now, sorted(self._waiting.update(connected, now)), queue)
+        busy = any(each.state != TCP_LISTEN for each in ours)
+        if busy or self._busy or self._counters is None:
+            with suppress(FileNotFoundError, ProcessLookupError):  # it has just exited
+                self._report_counters(target.main.pid, now)
+        self._busy = busy
+
+    def _report_pending(self, now: float, asked: list[float], queue: int) -> None:
+        if (asked, queue) != self._said:
+            self._said = asked, queue
+            oldest = tuple(OpenRequest(started=at, last_progress=at) for at in asked[:OLDEST_KEPT])
+            self.context.emit(
+                Pending(
+                    time=now, source=self.name, count=len(asked), oldest=oldest, accept_queue=queue
+                )
+            )
+
+    def _report_counters(self, pid: int, now: float) -> None:
+        read = sock_diag.tcp_counters(pid)
+        overflows, aborts = (
+            read["ListenOverflows"],
+            read["TCPAbortOnData"] + read["TCPAbortOnClose"],
+        )
+        if self._counters and self._counters != (overflows, aborts):
+            self.context.emit(
+                TcpCounters(
+                    time=now,
+                    listen_overflows=overflows - self._counters[0],
+                    aborts=aborts - self._counters[1],
+                    idle_closes=self._waiting.idle_closes,
+                )
+            )
+        self._counters, self._waiting.idle_closes = (overflows, aborts), 0
