@@ -7,6 +7,19 @@ import bentoml
 import faults
 from faults import knob
 
+
+class Faults(bentoml.IODescriptor):
+    mb: int = 0
+    keep_mb: float = 0
+    seconds: float = 0
+    cpu: float = 0
+    threads: int = 1
+    fail: int = 0
+    signal: int = 0
+    exit: int | None = None
+    deadlock: int = 0
+
+
 traffic = {"timeout": knob("TIMEOUT_S", 60)}
 if knob("MAX_CONCURRENCY"):
     traffic["max_concurrency"] = int(knob("MAX_CONCURRENCY"))
@@ -17,11 +30,11 @@ class Model:
     def __init__(self):
         faults.load_model()
 
-    @bentoml.api
+    @bentoml.api(input_spec=Faults)
     def predict(self, **body) -> int:
         return faults.act(**body)
 
-    @bentoml.api
+    @bentoml.api(input_spec=Faults)
     async def blocking(self, **body) -> int:
         return faults.act(**body)
 
@@ -37,7 +50,7 @@ class Model:
 class Gateway:
     model = bentoml.depends(Model)
 
-    @bentoml.api
+    @bentoml.api(input_spec=Faults)
     async def predict(self, **body) -> int:
         return await self.model.to_async.predict(**body)
 

@@ -1,0 +1,131 @@
+"""The server's output: passed on first, then copied to the watcher if it is keeping up."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import select
+import termios
+import threading
+from collections.abc import Callable
+
+CHUNK = 1 << 16
+# What the watcher may fall behind by. It is the most that a pipe holds without privilege.
+BACKLOG = 1 << 20
+
+
+class Copy:
+    """The watcher's standard input. It gets whole lines, and writing to it never waits."""
+
+    def __init__(self) -> None:
+        self.reader, self._writer = os.pipe()
+        os.set_blocking(self._writer, False)
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(self._writer, fcntl.F_SETPIPE_SZ, BACKLOG)
+        self.report_dropped: Callable[[int], bool] = lambda lines: False
+        self._lock = threading.Lock()
+        self._unsent = b""  # the rest of a line that was written in part
+        self._dropped = 0
+
+    def offer(self, lines: bytes) -> None:
+        with self._lock:
+            self._unsent = self._unsent[self._write(self._unsent) :]
+            written = 0 if self._unsent else self._write(lines)
+            if written and lines[written - 1 : written] != b"\n":
+                end = lines.find(b"\n", written) + 1 or len(lines)
+                self._unsent, written = lines[written:end], end
+            if written < len(lines):
+                self._dropped += lines.count(b"\n", written) or 1
+            elif self._dropped and self.report_dropped(self._dropped):
+                self._dropped = 0
+
+    def close(self) -> None:
+        self.offer(b"")
+        os.close(self._writer)
+
+    def _write(self, data: bytes) -> int:
+        try:
+            return os.write(self._writer, data) if data else 0
+        except BlockingIOError:
+            return 0
+
+
+class Stream:
+    """One of our own outputs. The server writes to `inlet`, a terminal if ours is one."""
+
+    def __init__(self, target: int, copy: Copy) -> None:
+        self._target, self._copy = target, copy
+        self._terminal = os.isatty(target)
+        self._source, self.inlet = os.openpty() if self._terminal else os.pipe()
+        if self._terminal:
+            modes = termios.tcgetattr(target)
+            modes[1] &= ~termios.OPOST  # the real terminal does that once
+            termios.tcsetattr(self.inlet, termios.TCSANOW, modes)
+            self.resize()
+        self._wake = os.eventfd(0)
+        self._thread = threading.Thread(target=self._pump, daemon=True)
+        self._open = True
+        self._partial = b""
+
+    def start(self) -> None:
+        os.close(self.inlet)
+        self._thread.start()
+
+    def resize(self) -> None:
+        if self._terminal:
+            with contextlib.suppress(OSError, termios.error):
+                termios.tcsetwinsize(self._source, termios.tcgetwinsize(self._target))
+
+    def finish(self) -> None:
+        """Passes on all that the server wrote."""
+        os.eventfd_write(self._wake, 1)
+        self._thread.join()
+        if self._partial:
+            self._copy.offer(self._partial + b"\n")
+        if self._open:  # a process that outlives the server must not be left with a broken pipe
+            ends = [(os.POSIX_SPAWN_DUP2, self._source, 0), (os.POSIX_SPAWN_DUP2, self._target, 1)]
+            quiet = (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_WRONLY, 0)
+            with contextlib.suppress(OSError):
+                os.posix_spawnp("cat", ["cat"], {}, file_actions=[*ends, quiet], setsigmask=())
+
+    def _pump(self) -> None:
+        poll = select.poll()
+        poll.register(self._source, select.POLLIN)
+        poll.register(self._wake, select.POLLIN)
+        while self._open and self._wake not in dict(poll.poll()):
+            self._move()
+        left = BACKLOG  # bounds the drain, should a survivor keep writing
+        while self._open and left > 0 and self._source in dict(poll.poll(0)):
+            left -= self._move()
+
+    def _move(self) -> int:
+        try:
+            data = os.read(self._source, CHUNK)
+        except OSError:  # how a terminal says that its last writer has gone
+            data = b""
+        if not data or not self._forward(data):
+            self._open = False
+            os.close(self._source)
+        lines, newline, self._partial = (self._partial + data).rpartition(b"\n")
+        if len(self._partial) > CHUNK:  # a progress bar, or binary data
+            lines, newline, self._partial = lines + newline + self._partial, b"\n", b""
+        if newline:
+            self._copy.offer(lines + newline)
+        return len(data)
+
+    def _forward(self, data: bytes) -> bool:
+        """False if our reader has left, which the server should then find out for itself."""
+        while data:
+            try:
+                data = data[os.write(self._target, data) :]
+            except BlockingIOError:
+                select.select([], [self._target], [])
+            except OSError as error:
+                return error.errno != errno.EPIPE
+        return True
+
+
+def streams(copy: Copy) -> list[Stream]:
+    """Output, then error. Where they are one file they are one stream, which keeps their order."""
+    one = os.path.samestat(os.fstat(1), os.fstat(2))
+    return [Stream(target, copy) for target in ((1,) if one else (1, 2))]

@@ -1,0 +1,106 @@
+"""`sidecar run`: the server is our child, and so is its watcher."""
+
+import ctypes
+import os
+import signal
+import sys
+import time
+
+from sidecar.linux import relay
+from sidecar.relay import signals
+from sidecar.relay.output import Copy, Stream, streams
+from sidecar.relay.watcher import Watcher, say
+
+PR_SET_PDEATHSIG = 1  # linux/prctl.h
+PR_SET_CHILD_SUBREAPER = 36
+# The most that a stalled watcher can delay our exit. Under Docker's 10 s of grace.
+LAST_WORDS_S = 8.0
+STOPPED_ON_A_FINDING = 1
+NOT_EXECUTABLE, NOT_FOUND = 126, 127  # as in a shell
+
+_prctl = ctypes.CDLL(None).prctl
+
+
+def serve(command: list[str], watch: list[str]) -> int:
+    _prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    copy = Copy()
+    outputs = streams(copy)
+    server = _start(command, outputs)
+    for stream in outputs:
+        stream.start()
+    watcher = Watcher([*watch, "--pid", str(server)], stdin=copy.reader)
+    copy.report_dropped = lambda lines: watcher.tell(relay.DROPPED, lines)
+
+    status, asked = _until_it_ends(server, watcher, outputs)
+    stopped_on_finding = watcher.stopped_the_server()
+    watcher.tell(relay.ENDED, status, int(asked))
+    # Our reader may never take the last lines, so from here a stop signal ends us.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, signals.STOPS)
+    for stream in outputs:
+        stream.finish()
+    signal.pthread_sigmask(signal.SIG_BLOCK, signals.STOPS)
+    copy.close()
+    watcher.tell(relay.DRAINED)
+    _hear_out(watcher)
+    return STOPPED_ON_A_FINDING if stopped_on_finding else signals.exit_code(status)
+
+
+def _start(command: list[str], outputs: list[Stream]) -> int:
+    environment = relay.original_environment()
+    if pid := os.fork():
+        return pid
+    try:
+        _prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)  # with us gone, its output goes nowhere
+        os.dup2(outputs[0].inlet, 1)
+        os.dup2(outputs[-1].inlet, 2)
+        if b"LISTEN_PID" in environment:  # systemd's sockets are meant for the server
+            environment[b"LISTEN_PID"] = b"%d" % os.getpid()
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        os.execvpe(command[0], command, environment)
+    except OSError as error:
+        print(f"sidecar: cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
+
+
+def _until_it_ends(server: int, watcher: Watcher, outputs: list[Stream]) -> tuple[int, bool]:
+    """The server's wait status, and whether it had been asked to stop.
+
+    It is left a zombie, so that its pid stays its own until the watcher has looked.
+    """
+    asked = False
+    while True:
+        taken = signals.take(watcher.tend())
+        if taken is None:
+            continue
+        if taken.si_signo == signal.SIGCHLD:
+            for pid, status in signals.ended_children(leave=server):
+                if pid == server:
+                    return status, asked
+                if pid == watcher.pid:
+                    watcher.ended(status)
+            continue
+        if taken.si_signo == signal.SIGWINCH:
+            for stream in outputs:
+                stream.resize()
+        asked |= taken.si_signo in signals.STOPS - {signal.SIGHUP}  # which many take as "reload"
+        signals.forward(taken, server)
+
+
+def _hear_out(watcher: Watcher) -> None:
+    """Waits while the watcher prints the diagnosis. One that died with the server is replaced."""
+    if watcher.pid and os.waitpid(watcher.pid, os.WNOHANG)[0]:
+        watcher.pid = None
+    if watcher.pid is None and not watcher.refused:
+        watcher.start()
+    watcher.signal(signal.SIGCONT)
+    deadline = time.monotonic() + LAST_WORDS_S
+    while watcher.pid and not os.waitpid(watcher.pid, os.WNOHANG)[0]:
+        taken = signals.take(max(0.0, deadline - time.monotonic()))
+        if taken is None or taken.si_signo in signals.STOPS:
+            watcher.signal(signal.SIGKILL)
+            say("no diagnosis: the watcher had not finished")
+            os.waitpid(watcher.pid, 0)
+            return

@@ -1,0 +1,54 @@
+"""The relay keeps signals blocked and takes them one at a time, which also works as pid 1."""
+
+import os
+import signal
+from collections.abc import Iterator
+
+SI_KERNEL = 0x80  # asm-generic/siginfo.h
+STOPS = frozenset({signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP})
+# Job control stops and resumes us along with the server; the rest cannot be, or are, our own.
+_LEFT_ALONE = {
+    *(signal.SIGTSTP, signal.SIGCONT, signal.SIGKILL, signal.SIGSTOP),
+    *(signal.SIGPIPE, signal.SIGXFSZ),
+}
+TAKEN = signal.valid_signals() - _LEFT_ALONE
+
+
+def block() -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, there would be no status
+    signal.pthread_sigmask(signal.SIG_BLOCK, TAKEN)
+
+
+def take(timeout: float | None) -> signal.struct_siginfo | None:
+    return signal.sigwaitinfo(TAKEN) if timeout is None else signal.sigtimedwait(TAKEN, timeout)
+
+
+def forward(taken: signal.struct_siginfo, pid: int) -> None:
+    """The terminal sends Ctrl-C to the server too, and many take a second one as "quit now"."""
+    from_keys = taken.si_code == SI_KERNEL and taken.si_signo in (signal.SIGINT, signal.SIGQUIT)
+    job_control = taken.si_code == SI_KERNEL and taken.si_signo in (signal.SIGTTIN, signal.SIGTTOU)
+    if job_control:
+        os.kill(os.getpid(), signal.SIGSTOP)
+    elif not (from_keys and os.getpgid(pid) == os.getpgrp()):
+        os.kill(pid, taken.si_signo)
+
+
+def ended_children(leave: int | None = None) -> Iterator[tuple[int, int]]:
+    """Reaps, and gives each pid with its wait status. It stops at `leave`, which stays a zombie."""
+    while True:
+        try:
+            found = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        except ChildProcessError:
+            return
+        if found is None:
+            return
+        if found.si_pid == leave:
+            yield leave, found.si_status << 8 if found.si_code == os.CLD_EXITED else found.si_status
+            return
+        yield os.waitpid(found.si_pid, 0)
+
+
+def exit_code(status: int) -> int:
+    """As a shell or Docker reports it: 128 and the signal, for a death by signal."""
+    code = os.waitstatus_to_exitcode(status)
+    return code if code >= 0 else 128 - code

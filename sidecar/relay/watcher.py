@@ -1,0 +1,94 @@
+"""The watcher, as a child that is started again whenever it dies."""
+
+import contextlib
+import os
+import signal
+import socket
+import threading
+import time
+
+from sidecar.linux import relay
+
+# A watcher that keeps dying must not eat the server's CPU, so the pause doubles.
+FIRST_PAUSE_S = 0.5
+LONGEST_PAUSE_S = 60.0
+REFUSED = 2  # it has printed what is wrong, and would only say it again
+
+
+def say(text: str) -> None:
+    """From a thread, as a full standard error must not hold up signals."""
+
+    def write() -> None:
+        with contextlib.suppress(OSError):
+            os.write(2, f"sidecar: {text}\n".encode(errors="replace"))
+
+    threading.Thread(target=write, daemon=True).start()
+
+
+class Watcher:
+    def __init__(self, command: list[str], stdin: int = 0) -> None:
+        self.pid: int | None = None
+        self.refused = False
+        self._command, self._stdin = command, stdin
+        # We keep both ends, so that a new watcher reads what the last one missed.
+        self._ours, self._theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._ours.setblocking(False)
+        self._pause = FIRST_PAUSE_S
+        self._started = self._due = 0.0
+
+    def tend(self) -> float | None:
+        """Starts it if that is due. Returns the seconds until it is, if it is still to come."""
+        if self.pid is None and not self.refused and time.monotonic() >= self._due:
+            self.start()
+        return None if self.pid or self.refused else max(0.0, self._due - time.monotonic())
+
+    def start(self) -> None:
+        self._started = time.monotonic()
+        try:
+            self.pid = os.posix_spawn(
+                self._command[0],
+                self._command,
+                relay.watcher_environment(relay.original_environment()),
+                file_actions=[
+                    (os.POSIX_SPAWN_DUP2, self._stdin, 0),
+                    (os.POSIX_SPAWN_DUP2, self._theirs.fileno(), relay.CHANNEL_FD),
+                ],
+                setsid=True,  # out of reach of Ctrl-C, so that it sees the server stop
+                setsigmask=(),
+            )
+        except OSError as error:
+            self._retry(f"the watcher could not start ({error.strerror})")
+
+    def ended(self, status: int) -> None:
+        self.pid = None
+        code = os.waitstatus_to_exitcode(status)
+        if code == REFUSED:
+            self.refused = True
+        else:
+            how = f"signal {-code}" if code < 0 else f"status {code}"
+            self._retry(f"the watcher ended with {how}")
+
+    def signal(self, signum: signal.Signals) -> None:
+        if self.pid:
+            os.kill(self.pid, signum)
+
+    def tell(self, *words: bytes | int) -> bool:
+        message = b" ".join(b"%d" % word if isinstance(word, int) else word for word in words)
+        try:
+            return bool(self._ours.send(message))
+        except OSError:
+            return False
+
+    def stopped_the_server(self) -> bool:
+        try:
+            return self._ours.recv(64) == relay.STOPPING
+        except OSError:
+            return False
+
+    def _retry(self, what: str) -> None:
+        now = time.monotonic()
+        if now - self._started > LONGEST_PAUSE_S:
+            self._pause = FIRST_PAUSE_S
+        say(f"{what}; it starts again in {self._pause:g} s")
+        self._due = now + self._pause
+        self._pause = min(self._pause * 2, LONGEST_PAUSE_S)
