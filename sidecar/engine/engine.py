@@ -4,11 +4,12 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sidecar.engine.incidents import Incident, Incidents
+from sidecar.engine.incidents import Incidents
 from sidecar.engine.restarts import Restarts
 from sidecar.model.advice import Case
 from sidecar.model.fact import Policy, SourceState
 from sidecar.model.findings import Benign, BlindSpot, Change, Diagnosis, Draft, ServerInfo
+from sidecar.model.incident import REPEAT_SECONDS, Incident
 from sidecar.model.kinds import Confidence, Status
 from sidecar.model.processes import Server
 from sidecar.model.profile import Profile, with_embedded
@@ -18,10 +19,8 @@ from sidecar.model.timeline import Timeline
 from sidecar.rules import annotators, rules
 from sidecar.rules.base import Again, Rule
 from sidecar.rules.chain import Cause, chain
+from sidecar.rules.previous_run import restart_notes
 from sidecar.rules.risky import risky_settings
-
-# Live, trouble that returns after this long is a new incident and not a repeat.
-REPEAT_SECONDS = 3600.0
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +83,7 @@ class Engine:
                 for state in self.timeline.present(SourceState)
                 if state.reason
             ),
+            notes=restart_notes(self.timeline, since),
         )
 
     def status(self) -> Status:

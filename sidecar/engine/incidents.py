@@ -1,30 +1,17 @@
 """The life of incidents: opened, revised, merged, resolved."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 
 from ulid import ULID
 
 from sidecar.model.findings import Change, Draft, Event, Finding, date_of
+from sidecar.model.incident import REPEAT_SECONDS, REWORD_SECONDS, Incident
+from sidecar.model.processes import pool_of
 from sidecar.rules.chain import Cause, with_count
 
 SETTLE_SECONDS = 3.0  # late evidence arrives within this, so nobody is told the wrong kind
-# The samples behind an incident's wording leave the timeline, so after this the wording stays.
-REWORD_SECONDS = 60.0
 MAX_INCIDENTS = 500  # in memory; the store has the rest
-
-
-@dataclass(slots=True)
-class Incident:
-    finding: Finding
-    appeared: float
-    last_active: float
-    counts: Mapping[str, int] = field(default_factory=dict)
-    subjects: frozenset[str] = frozenset()
-    carried: int = 0  # repeats that have left the timeline
-    ongoing: bool = False
-    failing: bool = False
-    announced: bool = False
 
 
 class Incidents:
@@ -39,12 +26,14 @@ class Incidents:
         incident = self._all.get(incident_id)
         return incident.finding if incident else None
 
-    def restore(self, findings: Iterable[Finding]) -> None:
-        """Takes back the incidents of an earlier run, oldest first."""
-        for finding in findings:
-            seen = finding.last_seen.timestamp() if finding.last_seen else 0.0
-            incident = Incident(finding, seen, seen, announced=finding.active)
-            self._all.setdefault(finding.id, incident)
+    def copy_of(self, incident_id: str) -> Incident | None:
+        incident = self._all.get(incident_id)
+        return replace(incident) if incident else None
+
+    def restore(self, incidents: Iterable[Incident]) -> None:
+        """Takes back saved incidents, oldest first."""
+        for incident in incidents:
+            self._all.setdefault(incident.finding.id, replace(incident))
 
     def update(self, causes: Sequence[Cause], benign: Set[str], now: float) -> None:
         known = benign | {subject for cause in causes for subject in _subjects(cause)}
@@ -54,6 +43,8 @@ class Incidents:
             own = [each for each in unclaimed if not subjects.isdisjoint(each.counts)]
             if not own:
                 own = [each for each in unclaimed if not subjects.isdisjoint(each.subjects)][:1]
+            if not own:
+                own = [each for each in unclaimed if _continues(cause.draft, each)]
             unclaimed = [each for each in unclaimed if not any(each is other for other in own)]
             if own:
                 own.sort(key=lambda each: each.finding.kind != cause.draft.kind)
@@ -95,7 +86,8 @@ class Incidents:
 
     def _revise(self, incident: Incident, cause: Cause, known: Set[str], now: float) -> None:
         old, draft = incident.finding, cause.draft
-        incident.carried += sum(n for subject, n in incident.counts.items() if subject not in known)
+        if not incident.inherited or old.kind == draft.kind:
+            incident.carried += sum(n for each, n in incident.counts.items() if each not in known)
         new = _finding(old.id, draft, draft.count + incident.carried, active=old.active)
         if old.first_seen and new.first_seen and old.kind == new.kind:
             new = replace(new, first_seen=min(old.first_seen, new.first_seen))
@@ -125,7 +117,19 @@ def _subjects(cause: Cause) -> frozenset[str]:
     return cause.absorbed.union(cause.counts)
 
 
+def _continues(draft: Draft, incident: Incident) -> bool:
+    """Whether this is more of what an earlier run of the sidecar saw, or what that led up to."""
+    old = incident.finding
+    if not incident.inherited or draft.first_seen > incident.last_active + REPEAT_SECONDS:
+        return False
+    if old.active and any(each.kind == old.kind for each in draft.precursors):
+        return True
+    pools = {pool_of(worker) for worker in (draft.worker, old.worker) if worker}
+    return (old.kind, incident.topic) == (draft.kind, draft.topic) and len(pools) <= 1
+
+
 def _track(incident: Incident, cause: Cause) -> None:
+    incident.topic, incident.inherited = cause.draft.topic, False
     incident.counts, incident.subjects = cause.counts, _subjects(cause)
     incident.ongoing, incident.failing = cause.draft.ongoing, cause.draft.failing
     incident.last_active = max(incident.last_active, cause.draft.last_seen)

@@ -1,0 +1,40 @@
+"""Judges a saved recording again, as it stood when it was saved."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sidecar.engine.engine import Engine
+from sidecar.model.findings import Diagnosis
+from sidecar.model.incident import Incident, Recording, Scene
+from sidecar.model.profile import Profile
+
+
+def replay(recording: Recording, profiles: Sequence[Profile]) -> Diagnosis:
+    """Each incident is drawn afresh from its scene; then the engine takes one more live step."""
+    engine, notes = Engine(recording.timeline, profiles), list(recording.notes)
+    for saved, scene in recording.incidents:
+        name = f"{saved.finding.kind} ({saved.finding.id})"
+        if scene is None:
+            engine.incidents.restore([saved])
+            notes.append(f"The timeline of {name} was not kept, so it is shown as it was saved.")
+        elif again := _judge_again(saved, scene, profiles):
+            engine.incidents.restore([again])
+        else:
+            notes.append(f"The bundle reports {name}, but these rules do not find it in its facts.")
+    engine.step()
+    diagnosis = engine.diagnosis()
+    return replace(diagnosis, notes=(*diagnosis.notes, *notes))
+
+
+def _judge_again(saved: Incident, scene: Scene, profiles: Sequence[Profile]) -> Incident | None:
+    """Only the bookkeeping is taken on trust: the id, the times and repeats outside the scene."""
+    then = scene.incident
+    blank = replace(saved.finding, count=0)  # no verdict counts 0, so it is always worded anew
+    later_repeats = max(0, saved.finding.count - then.finding.count)
+    engine = Engine(scene.timeline, profiles)
+    engine.incidents.restore([replace(then, finding=blank, carried=then.carried + later_repeats)])
+    engine.step()
+    found = engine.incidents.get(blank.id)
+    if found is None or found.count == 0:
+        return None
+    return replace(saved, finding=replace(found, active=blank.active, last_seen=blank.last_seen))

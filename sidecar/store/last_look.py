@@ -1,0 +1,57 @@
+"""What the next run of the sidecar needs to know about this one, should it end without warning."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from sidecar.model.findings import Effect
+from sidecar.model.history import PreviousRun, PreviousStart, same_instance
+from sidecar.model.incident import Incident
+from sidecar.model.kinds import Kind
+from sidecar.model.processes import Server, WorkerSample
+from sidecar.model.resources import Memory
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Says, Sign
+from sidecar.model.stacks import StackDump
+from sidecar.model.timeline import Timeline
+
+LAST_MOMENTS = 3.0  # a death this close to the sidecar's own is the same event
+LAST_MINUTE = 60.0
+DEATHS = (Kind.OOM_KILL, Kind.WORKER_CRASH, Kind.PROBE_KILL, Kind.MODEL_LOAD_FAILURE)
+
+
+def last_look(timeline: Timeline, incidents: Iterable[Incident], now: float) -> PreviousRun:
+    server = timeline.latest(Server)
+    stop = timeline.latest(Sign, Says.STOPPING)
+    active = [each.finding for each in incidents if each.finding.active]
+    growth = next((each for each in active if each.kind == Kind.MEMORY_GROWTH), None)
+    deaths = [each.last_seen for each in active if each.kind in DEATHS and each.last_seen]
+    alive = (sample for sample in timeline.present(WorkerSample) if sample.alive)
+    return PreviousRun(
+        time=now,
+        last_look=now,
+        server=server,
+        server_stopping=bool(stop and server and stop.time >= (server.started or 0)),
+        death_recorded=any(seen.timestamp() > now - LAST_MOMENTS for seen in deaths),
+        memory=timeline.latest(Memory),
+        largest=max(alive, key=lambda sample: sample.rss, default=None),
+        growth=Effect(growth.kind, growth.count, growth.summary) if growth else None,
+        dumps=tuple(dump.id for dump in timeline.all(StackDump, now - LAST_MINUTE)),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Starts:
+    """The server's latest instance, and the one before it."""
+
+    latest: PreviousStart | None = None
+    previous: PreviousStart | None = None
+
+    def after_seeing(self, timeline: Timeline) -> "Starts":
+        server = timeline.latest(Server)
+        if server is None or not server.running:
+            return self
+        settings = tuple(timeline.present(Setting))
+        seen = PreviousStart(time=server.time, server=server, settings=settings)
+        if self.latest and not same_instance(self.latest.server, server):
+            return Starts(seen, self.latest)
+        return replace(self, latest=seen)

@@ -1,0 +1,94 @@
+"""Decides when to write the timeline around an incident, which costs far more than its verdict."""
+
+import time
+from dataclasses import dataclass
+from threading import Lock
+
+from sidecar.model.incident import REWORD_SECONDS, Incident, Scene
+from sidecar.model.timeline import Timeline
+from sidecar.store.codec import encode_facts
+from sidecar.store.folder import Folder
+from sidecar.store.tables import pack
+
+# A lasting incident is revised every few seconds. Its scene waits this many times what the last
+# one cost to write, which holds the writing to a thousandth of a core.
+REST_FACTOR = 1000
+LONGEST_REST = 60.0
+EAGER_SECONDS = 10.0  # while an incident is this young, its evidence is still arriving
+AFTERMATH_SECONDS = 120.0
+
+
+@dataclass(frozen=True, slots=True)
+class _Written:
+    incident: Incident
+    time: float
+    rest_until: float
+
+
+class Scenes:
+    """`offer` and `forget` are for any thread; the rest is for the store's."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._waiting: dict[str, Scene] = {}
+        self._written: dict[str, _Written] = {}  # until its aftermath is written too
+
+    def offer(self, incident: Incident, timeline: Timeline) -> None:
+        seen = incident.finding.last_seen
+        stale = seen and timeline.now > max(seen.timestamp(), incident.appeared) + REWORD_SECONDS
+        if not stale:  # else the samples behind its wording have gone, and the old scene is better
+            with self._lock:
+                self._waiting[incident.finding.id] = Scene(incident, timeline)
+
+    def forget(self, incident_id: str) -> None:
+        with self._lock:
+            self._waiting.pop(incident_id, None)
+
+    def write(self, folder: Folder, now: float, *, everything: bool = False) -> bool:
+        with self._lock:
+            ids = [
+                key for key, scene in self._waiting.items() if everything or self._due(scene, now)
+            ]
+            due = [self._waiting.pop(key) for key in ids]
+        packed: dict[Timeline, tuple[bytes, float]] = {}  # one step's incidents share a timeline
+        for scene in due:
+            if scene.timeline not in packed:
+                began = time.thread_time()
+                body = pack(encode_facts(scene.timeline, scene.timeline.now))
+                packed[scene.timeline] = body, (time.thread_time() - began) * REST_FACTOR
+            body, rest = packed[scene.timeline]
+            written = _Written(scene.incident, scene.timeline.now, now + min(rest, LONGEST_REST))
+            self._written[scene.incident.finding.id] = written
+            _put_scene(folder, written, body)
+        return bool(due)
+
+    def aftermath_due(self, now: float) -> bool:
+        return any(now >= each.time + AFTERMATH_SECONDS for each in self._written.values())
+
+    def write_aftermaths(self, folder: Folder, timeline: Timeline, *, everything: bool) -> None:
+        for key, written in list(self._written.items()):
+            if everything or timeline.now >= written.time + AFTERMATH_SECONDS:
+                del self._written[key]
+                _put_aftermath(folder, written, timeline)
+
+    def _due(self, scene: Scene, now: float) -> bool:
+        written = self._written.get(scene.incident.finding.id)
+        if written is None or now >= written.rest_until:
+            return True
+        young = now < scene.incident.appeared + EAGER_SECONDS
+        return young or _outline(written.incident) != _outline(scene.incident)
+
+
+def _outline(incident: Incident) -> object:
+    finding = incident.finding
+    around = [each.kind for each in (*finding.precursors, *finding.effects)]
+    return finding.kind, finding.confidence, finding.severity, finding.dumps, around
+
+
+def _put_scene(folder: Folder, written: _Written, body: bytes) -> None:
+    folder.use(lambda tables: tables.put_scene(written.incident, written.time, body))
+
+
+def _put_aftermath(folder: Folder, written: _Written, timeline: Timeline) -> None:
+    body = pack(encode_facts((each for each in timeline if each.time > written.time), timeline.now))
+    folder.use(lambda tables: tables.put_aftermath(written.incident.finding.id, written.time, body))

@@ -1,0 +1,225 @@
+"""The store's thread. Whoever calls it never waits on the disk for longer than `READ_SECONDS`."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from queue import Empty, Full, Queue
+from threading import Thread
+from typing import Protocol, TypeVar
+
+from sidecar.linux import clock
+from sidecar.model.fact import Dropped, Fact, SourceState
+from sidecar.model.findings import Change, Event
+from sidecar.model.history import PreviousRun, StoreUse
+from sidecar.model.incident import REPEAT_SECONDS, Incident
+from sidecar.model.processes import Server
+from sidecar.model.resources import Memory
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Says, Sign
+from sidecar.model.stacks import StackDump
+from sidecar.model.timeline import Timeline
+from sidecar.store.folder import Folder
+from sidecar.store.last_look import Starts, last_look
+from sidecar.store.scenes import Scenes
+from sidecar.store.tables import Limits, Tables
+
+T = TypeVar("T")
+
+LOOK_SECONDS = 5.0  # how often an idle store notes that the sidecar is alive
+TIDY_SECONDS = 3600.0
+TIGHT_MEMORY = 0.7  # above this share of the limit every sample is noted, as it may be the last
+READ_SECONDS = 10.0
+MAX_QUEUED = 2048
+MAX_RESTORED = 100
+
+log = logging.getLogger(__name__)
+
+
+class Incidents(Protocol):
+    def __iter__(self) -> Iterator[Incident]: ...
+    def copy_of(self, incident_id: str) -> Incident | None: ...
+    def restore(self, incidents: Sequence[Incident]) -> None: ...
+
+
+class Watching(Protocol):
+    @property
+    def timeline(self) -> Timeline: ...
+    @property
+    def incidents(self) -> Incidents: ...
+
+
+class StoreBusy(Exception):
+    def __str__(self) -> str:
+        return "the store does not answer: check the disk under --state-dir"
+
+
+class Store:
+    """Opening it restores the last run's incidents. It raises Problem if the folder is taken."""
+
+    HEARS = (StackDump, Server, Setting, Memory, Sign)
+
+    def __init__(
+        self,
+        path: Path | None,
+        watching: Callable[[], AbstractContextManager[Watching]],
+        emit: Callable[[Fact], None],
+        limits: Limits | None = None,
+    ) -> None:
+        self._watching, self._emit = watching, emit
+        self._folder = Folder(path, limits or Limits())
+        self._scenes = Scenes()
+        self._jobs: Queue[Callable[[], object] | None] = Queue(MAX_QUEUED)
+        self._dropped = 0
+        self._look_due = self._tidy_due = 0.0
+        self._reported: dict[str, object] = {}
+        self._starts = self._folder.use(lambda tables: tables.state("starts", Starts)) or Starts()
+        self.complete_since = self._restore()  # the engine holds every incident active since then
+        self._report()
+        self._thread = Thread(target=self._run, name="store", daemon=True)
+        self._thread.start()
+
+    def record(self, changes: Sequence[Change]) -> None:
+        """Call straight after the step that made the changes, on its thread."""
+        worded = {c.finding.id for c in changes if c.event in (Event.APPEARED, Event.REVISED)}
+        with self._watching() as engine:
+            changed = {c.finding.id: engine.incidents.copy_of(c.finding.id) for c in changes}
+            timeline = engine.timeline.copy() if worded else None
+        for key, incident in changed.items():
+            if incident is None:
+                self._scenes.forget(key)
+                self._write(partial(Tables.forget, incident_id=key))
+                continue
+            if timeline and key in worded:
+                self._scenes.offer(incident, timeline)
+            self._write(partial(Tables.put_incident, incident=incident))
+
+    def hear(self, fact: Fact) -> None:
+        if isinstance(fact, StackDump):
+            self._write(partial(Tables.put_dump, dump=fact))
+        elif _matters_to_the_next_run(fact):
+            self._look_due = 0.0
+            self._submit(lambda: None)
+
+    def read(self, query: Callable[[Tables], T], *, flush: bool = False) -> T:
+        """Sees every earlier write; with `flush`, the scenes that were waiting their turn too."""
+        answer: Future[T] = Future()
+
+        def job() -> None:
+            try:
+                if flush:
+                    self._scenes.write(self._folder, clock.now(), everything=True)
+                answer.set_result(self._folder.use(query))
+            except Exception as error:
+                answer.set_exception(error)
+
+        try:
+            self._jobs.put_nowait(job)
+            return answer.result(READ_SECONDS)
+        except (Full, TimeoutError):
+            raise StoreBusy from None
+
+    def dump(self, dump_id: str) -> StackDump | None:
+        return self.read(lambda tables: tables.dump(dump_id))
+
+    def dumps(self, limit: int) -> list[StackDump]:
+        """The newest first."""
+        return self.read(lambda tables: tables.dumps(limit))
+
+    def close(self) -> None:
+        with suppress(Full):
+            self._jobs.put_nowait(None)
+        self._thread.join(READ_SECONDS)
+
+    def _restore(self) -> float:
+        now, since = clock.now(), clock.now() - REPEAT_SECONDS
+        run = self._folder.use(lambda tables: tables.state("run", PreviousRun))
+        saved = self._folder.use(partial(Tables.unfinished, since=since, limit=MAX_RESTORED))
+        for each in saved:
+            if each.ongoing and run:
+                each.last_active = max(each.last_active, run.last_look)
+            each.ongoing, each.failing, each.inherited = False, False, True
+        with self._watching() as engine:
+            engine.incidents.restore(saved[::-1])
+        for fact in (run, self._starts.previous):
+            if fact:
+                self._emit(replace(fact, time=now))
+        return now if len(saved) == MAX_RESTORED else since
+
+    def _write(self, change: Callable[[Tables], None]) -> None:
+        self._look_due = self._tidy_due = 0.0
+        self._submit(lambda: self._folder.use(change))
+
+    def _submit(self, job: Callable[[], object]) -> None:
+        try:
+            self._jobs.put_nowait(job)
+        except Full:
+            self._dropped += 1
+            self._emit(Dropped(time=clock.now(), what="store-writes", total=self._dropped))
+
+    def _run(self) -> None:
+        while True:
+            try:
+                job = self._jobs.get(timeout=LOOK_SECONDS)
+            except Empty:
+                job = self._folder.mend
+            try:
+                if job:
+                    job()
+                if self._jobs.empty() or job is None:
+                    self._keep_up(stopping=job is None)
+            except Exception:  # the next write may well work
+                log.exception("the store failed")
+            if job is None:
+                return self._folder.close()
+
+    def _keep_up(self, *, stopping: bool) -> None:
+        now, folder = clock.now(), self._folder
+        grew = self._scenes.write(folder, now, everything=stopping)
+        if stopping or self._scenes.aftermath_due(now):
+            with self._watching() as engine:
+                timeline = engine.timeline.copy()
+            self._scenes.write_aftermaths(folder, timeline, everything=stopping)
+            grew = True
+        if stopping or now >= self._look_due:
+            self._look_due = now + LOOK_SECONDS
+            folder.mend()
+            self._look(now, stopping)
+        if grew or now >= self._tidy_due:
+            self._tidy_due = now + TIDY_SECONDS
+            folder.use(lambda tables: tables.prune(now, folder.limits))
+            self._reported.pop("use", None)
+        self._report()
+
+    def _look(self, now: float, stopping: bool) -> None:
+        with self._watching() as engine:
+            run = replace(last_look(engine.timeline, engine.incidents, now), stopped=stopping)
+            starts = self._starts.after_seeing(engine.timeline)
+        self._folder.use(lambda tables: tables.put_state("run", now, run))
+        if starts != self._starts:
+            self._folder.use(lambda tables: tables.put_state("starts", now, starts))
+            if starts.previous and starts.previous != self._starts.previous:
+                self._emit(replace(starts.previous, time=now))
+            self._starts = starts
+
+    def _report(self) -> None:
+        folder, now = self._folder, clock.now()
+        for topic, trouble in (("", folder.trouble), ("damage", folder.damage())):
+            if self._reported.get(topic, ()) != trouble:
+                self._reported[topic] = trouble
+                reason, enable = trouble or (None, "")
+                state = SourceState(time=now, source="store", topic=topic)
+                self._emit(replace(state, reason=reason, enable=enable))
+        if self._reported.get("use") != folder.failures:
+            self._reported["use"] = failures = folder.failures.copy()
+            size, count = folder.use(lambda tables: (tables.size(), tables.count()))
+            self._emit(StoreUse(time=now, size=size, incidents=count, failures=dict(failures)))
+
+
+def _matters_to_the_next_run(fact: Fact) -> bool:
+    if isinstance(fact, Memory):
+        return fact.limit is not None and fact.anonymous >= TIGHT_MEMORY * fact.limit
+    return not isinstance(fact, Sign) or fact.says is Says.STOPPING

@@ -1,0 +1,189 @@
+"""The SQLite tables, and their limits. Every value is JSON, compressed where it is large."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from sidecar.model.incident import Incident
+from sidecar.model.stacks import StackDump
+from sidecar.store.codec import decode, encode
+
+T = TypeVar("T")
+
+FORMAT = 1  # PRAGMA user_version. A new fact or field needs no new format
+SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+PRAGMA wal_autocheckpoint = 256;
+PRAGMA journal_size_limit = 1048576;
+PRAGMA cache_size = -512;
+BEGIN;
+CREATE TABLE IF NOT EXISTS state (id TEXT PRIMARY KEY, time REAL, body BLOB);
+CREATE TABLE IF NOT EXISTS incidents (
+    id TEXT PRIMARY KEY, time REAL, kind TEXT, worker TEXT, merged INT, active INT, body BLOB);
+CREATE TABLE IF NOT EXISTS dumps (id TEXT PRIMARY KEY, time REAL, body BLOB);
+CREATE TABLE IF NOT EXISTS scenes (id TEXT PRIMARY KEY, time REAL, incident BLOB, body BLOB);
+CREATE TABLE IF NOT EXISTS aftermaths (id TEXT PRIMARY KEY, time REAL, body BLOB);
+CREATE INDEX IF NOT EXISTS incidents_by_time ON incidents (time);
+CREATE INDEX IF NOT EXISTS dumps_by_time ON dumps (time);
+CREATE INDEX IF NOT EXISTS scenes_by_time ON scenes (time);
+CREATE INDEX IF NOT EXISTS aftermaths_by_time ON aftermaths (time);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+BULKY = ("aftermaths", "scenes", "dumps")  # these make room first: a verdict is small
+
+
+class NewerFormat(Exception):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    size: int = 128 << 20
+    age: float = 30 * 86400.0
+    incidents: int = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class PackedScene:
+    incident: bytes
+    timeline: bytes  # compressed, as is the aftermath
+    aftermath: bytes | None
+
+
+class Tables:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def prepare(self) -> None:
+        if (found := self._number("PRAGMA user_version")) > FORMAT:
+            raise NewerFormat(f"its format is {found}, and this sidecar reads {FORMAT}")
+        self.connection.executescript(SCHEMA)
+
+    def put_incident(self, incident: Incident) -> None:
+        finding = incident.finding
+        labels = finding.kind, finding.worker, finding.merged_into is not None, finding.active
+        self._put("incidents", finding.id, incident.last_active, *labels, encode(incident))
+
+    def forget(self, incident_id: str) -> None:
+        for table in ("incidents", "scenes", "aftermaths"):
+            self.connection.execute(f"DELETE FROM {table} WHERE id = ?", (incident_id,))
+
+    def put_scene(self, incident: Incident, time: float, packed: bytes) -> None:
+        self._put("scenes", incident.finding.id, time, encode(incident), packed)
+        self.connection.execute("DELETE FROM aftermaths WHERE id = ?", (incident.finding.id,))
+
+    def put_aftermath(self, incident_id: str, time: float, packed: bytes) -> None:
+        self._put("aftermaths", incident_id, time, packed)
+
+    def put_dump(self, dump: StackDump) -> None:
+        self._put("dumps", dump.id, dump.time, encode(dump))
+
+    def put_state(self, name: str, time: float, value: object) -> None:
+        self._put("state", name, time, encode(value))
+
+    def state(self, name: str, of: type[T]) -> T | None:
+        return next(iter(self._read(of, "state WHERE id = ?", name)), None)
+
+    def incident(self, incident_id: str) -> Incident | None:
+        return next(iter(self._read(Incident, "incidents WHERE id = ?", incident_id)), None)
+
+    def active_since(self, since: float, limit: int) -> list[Incident]:
+        """The most recently active first."""
+        query = "incidents WHERE time >= ? AND NOT merged ORDER BY time DESC LIMIT ?"
+        return self._read(Incident, query, since, limit)
+
+    def unfinished(self, since: float, limit: int) -> list[Incident]:
+        """Those that may yet repeat, or that nobody has been told are resolved."""
+        query = (
+            "incidents WHERE (time >= ? OR active) AND NOT merged ORDER BY active DESC, time DESC"
+        )
+        return self._read(Incident, f"{query} LIMIT ?", since, limit)
+
+    def page(
+        self, limit: int, before: str | None, kind: str | None, worker: str | None
+    ) -> list[Incident]:
+        """The newest first: ids sort by time, so a page stays put while incidents arrive."""
+        query = """incidents WHERE id < ?1 AND NOT merged AND (?2 IS NULL OR kind = ?2)
+            AND (?3 IS NULL OR worker = ?3) ORDER BY id DESC LIMIT ?4"""
+        return self._read(Incident, query, before or "~", kind, worker, limit)
+
+    def dump(self, dump_id: str) -> StackDump | None:
+        return next(iter(self._read(StackDump, "dumps WHERE id = ?", dump_id)), None)
+
+    def dumps(self, limit: int) -> list[StackDump]:
+        return self._read(StackDump, "dumps ORDER BY time DESC LIMIT ?", limit)
+
+    def scene(self, incident_id: str) -> PackedScene | None:
+        query = """SELECT incident, scenes.body, aftermaths.body
+            FROM scenes LEFT JOIN aftermaths USING (id) WHERE id = ?"""
+        row = self.connection.execute(query, (incident_id,)).fetchone()
+        return PackedScene(*row) if row else None
+
+    def count(self) -> int:
+        return self._number("SELECT count(*) FROM incidents")
+
+    def size(self) -> int:
+        pages = self._number("PRAGMA page_count") - self._number("PRAGMA freelist_count")
+        return pages * self._number("PRAGMA page_size")
+
+    def prune(self, now: float, limits: Limits) -> None:
+        for table in (*BULKY, "incidents"):
+            self.connection.execute(f"DELETE FROM {table} WHERE time < ?", (now - limits.age,))
+        self._drop_oldest("incidents", max(0, self.count() - limits.incidents))
+        while self.size() > limits.size:
+            oldest = {table: self._number(f"SELECT min(time) FROM {table}") for table in BULKY}
+            filled = [table for table in BULKY if oldest[table] is not None]
+            if not self._drop_oldest(min(filled, key=oldest.__getitem__, default="incidents"), 1):
+                break
+        self.connection.executescript("PRAGMA incremental_vacuum")
+
+    def copy_from(self, other: "Tables", share: float = float("inf")) -> None:
+        """The newest rows that can still be read, up to `share` bytes of each table."""
+        for table in ("state", "incidents", *BULKY):
+            room = share
+            for row in other._readable_rows(table):
+                room -= len(row[-1])
+                if room < 0:
+                    break
+                self._put(table, *row)
+
+    def _readable_rows(self, table: str) -> Iterable[tuple[Any, ...]]:
+        with suppress(sqlite3.Error):
+            yield from self.connection.execute(f"SELECT * FROM {table} ORDER BY time DESC")
+
+    def _drop_oldest(self, table: str, count: int) -> int:
+        oldest = f"SELECT id FROM {table} ORDER BY time LIMIT {count}"
+        return self.connection.execute(f"DELETE FROM {table} WHERE id IN ({oldest})").rowcount
+
+    def _put(self, table: str, *row: object) -> None:
+        marks = ", ".join("?" * len(row))
+        self.connection.execute(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", row)
+
+    def _number(self, query: str) -> int:
+        number: int = self.connection.execute(query).fetchone()[0]
+        return number
+
+    def _read(self, of: type[T], source: str, *parameters: object) -> list[T]:
+        values = []
+        for (body,) in self.connection.execute(f"SELECT body FROM {source}", parameters):
+            with suppress(ValueError, TypeError):  # one damaged row must not hide the others
+                values.append(decode(of, json.loads(body)))
+        return values
+
+
+def pack(encoded: bytes) -> bytes:
+    return zlib.compress(encoded, level=1)
+
+
+def unpack(packed: bytes) -> bytes | None:
+    try:
+        return zlib.decompress(packed)
+    except zlib.error:
+        return None
