@@ -1,0 +1,46 @@
+"""Facts that tell a process that is getting somewhere from one that is not."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from sidecar.model.fact import Fact
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoopStall(Fact):
+    """A worker's event loop was away from its poll, and has hardly woken since the last look."""
+
+    keep = 300
+
+    worker: str
+    asleep: bool  # waiting in a call, as opposed to computing
+
+    @property
+    def series(self) -> Hashable:
+        return self.worker
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Transfer(Fact):
+    """The server read or wrote files, pipes or its log in the `span` seconds up to `time`."""
+
+    keep = 64
+
+    span: float
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class MemoryFloor(Fact):
+    """The least heap that a worker held during one minute: what its requests did not give back."""
+
+    keep = 400
+
+    worker: str
+    pid: int
+    anonymous: int
+    available: int  # on the whole machine
+
+    @property
+    def series(self) -> Hashable:
+        return self.worker

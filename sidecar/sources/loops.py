@@ -1,0 +1,86 @@
+"""Notices an event loop that is held up, cheaply enough to look every second.
+
+It only says when stacks are worth taking, and stands in for them where they cannot be had.
+"""
+
+from dataclasses import dataclass
+from itertools import islice
+
+from sidecar.linux.threads import Schedule, field_of, read_proc, schedule
+from sidecar.model.activity import LoopStall
+from sidecar.sources.base import Context, Source
+
+MAX_WORKERS = 32
+POLLING = ("ep_poll", "do_epoll_wait", "epoll_pwait")  # where the kernel parks a free loop
+# A loop that is merely busy goes back to its poll more often than this, each second.
+FEW_WAKES = 25.0
+SEARCH_EVERY = 5  # samples between looks at a process that has shown no loop
+EAGER_LOOKS = 60  # a new process is looked at every time, as its loop is about to start
+# Without ptrace access the kernel hides where a thread waits. An idle ASGI server still shows by
+# its ten ticks a second, which stop when its loop is held up.
+TICKS = (8.0, 13.0)
+TOO_FEW_TICKS = 5.0
+IDLE_CORES = 0.05
+
+
+@dataclass(slots=True)
+class _MainThread:
+    looks: int = 0
+    polls: bool = False
+    ticks: int = 0  # samples in which it ticked like an idle loop
+    hidden: bool = True  # we have never been told where it waits
+    wakes: tuple[float, int] | None = None
+    schedule: tuple[float, Schedule] | None = None
+
+
+class Loops(Source):
+    name = "loops"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._threads: dict[int, _MainThread] = {}
+
+    def sample(self) -> None:
+        target, now = self.context.target, self.context.now()
+        known, self._threads = self._threads, {}
+        for worker, process in islice(target.workers.items(), MAX_WORKERS) if target else ():
+            thread = self._threads[process.pid] = known.get(process.pid) or _MainThread()
+            thread.looks += 1
+            wanted = thread.polls or thread.ticks or thread.looks < EAGER_LOOKS
+            if not wanted and thread.looks % SEARCH_EVERY:
+                continue
+            asleep = _stall(process.pid, thread, now)
+            if asleep is not None:
+                self.context.emit(LoopStall(time=now, worker=worker, asleep=asleep))
+
+
+def _stall(pid: int, thread: _MainThread, now: float) -> bool | None:
+    """Whether a loop that is held up is asleep; None if it is not held up."""
+    waits_in = read_proc(pid, "wchan")
+    running = waits_in in ("", "0")
+    thread.hidden = thread.hidden and running
+    if thread.hidden:
+        return True if _stopped_ticking(pid, thread, now) else None
+    if any(name in waits_in for name in POLLING):
+        thread.polls = True
+        return None
+    if not thread.polls or "stop" in waits_in:
+        return None
+    wakes = int(field_of(read_proc(pid, "status"), "voluntary_ctxt_switches") or 0)
+    last, thread.wakes = thread.wakes, (now, wakes)
+    if last and wakes - last[1] < FEW_WAKES * (now - last[0]):
+        return not running
+    return None
+
+
+def _stopped_ticking(pid: int, thread: _MainThread, now: float) -> bool:
+    present = schedule(pid, pid)
+    last, thread.schedule = thread.schedule, present and (now, present)
+    if not last or not present or now <= last[0]:
+        return False
+    elapsed = now - last[0]
+    if present.seconds - last[1].seconds > IDLE_CORES * elapsed:
+        return False
+    rate = (present.turns - last[1].turns) / elapsed
+    thread.ticks += TICKS[0] <= rate <= TICKS[1]
+    return thread.ticks > 0 and rate < TOO_FEW_TICKS
