@@ -40,6 +40,7 @@ class Options:
     ignore: tuple[str, ...] = ()
     webhook: tuple[str, ...] = field(default=(), repr=False)
     token_file: Path | None = None
+    hide_exit_status: bool = False  # to test what most kernels before 6.15 give
 
     @property
     def state_folder(self) -> Path:

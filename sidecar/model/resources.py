@@ -46,6 +46,7 @@ class OomKill(Fact):
     used: int = 0  # at the last sample before the kill
     whole_group: bool = False  # memory.oom.group
     shared: bool = False  # the cgroup also holds processes that are not the server's
+    earlier: bool = False  # it happened before we began to watch
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,6 +54,7 @@ class OomCounterRead(Fact):
     """We looked at `oom_kill` just after an exit. Only a successful look rules out an OOM kill."""
 
     readable: bool
-    used: int = 0
+    anonymous: int = 0  # what is left after the exit; if unreadable, the last that we saw
+    whole_group: bool = False
     limit: int | None = None
     limit_hit: bool = False  # the limit was reached in the last moments that we saw

@@ -26,6 +26,7 @@ class Context(Protocol):
     options: Options
     profiles: Sequence[Profile]  # every one that is known
     target: Target | None  # set by the process source; safe to read from any thread
+    after_exit: list[Callable[[], None]]  # called when a process ends, before any rule runs
 
     def emit(self, fact: Fact) -> None:
         """Adds a fact to the timeline. Safe from any thread, and never blocks."""
@@ -36,6 +37,9 @@ class Context(Protocol):
         """Calls back with the epoll events of `fd`, on the watching thread. Not for `blocking`."""
 
     def unwatch(self, fd: int) -> None: ...
+
+    def later(self, seconds: float, callback: Callable[[], None]) -> None:
+        """Calls back once, on the watching thread. Not for `blocking`."""
 
 
 class Source:

@@ -1,0 +1,32 @@
+"""gunicorn: a master, and forked workers that only their parentage tells from it."""
+
+from collections.abc import Sequence
+
+from sidecar.model.processes import Respawn
+from sidecar.model.profile import Process, Profile, Role, program
+
+
+def _is_gunicorn(process: Process) -> bool:
+    # With setproctitle installed, the title is "gunicorn: master [app]".
+    return program(process.argv) in ("gunicorn", "gunicorn:", "gunicorn3", "gunicorn.app.wsgiapp")
+
+
+def recognise(process: Process, family: Sequence[Process]) -> bool:
+    return _is_gunicorn(process)
+
+
+def identify(process: Process) -> Role | None:
+    master = process.parent
+    if master is None or master.parent is not None or not _is_gunicorn(process):
+        return None
+    return Role("worker", respawn=Respawn.ALWAYS, respawn_within=5.0)
+
+
+PROFILE = Profile(
+    name="gunicorn",
+    title="gunicorn",
+    recognise=recognise,
+    identify=identify,
+    distributions=("gunicorn",),
+    embeds=("uvicorn",),
+)

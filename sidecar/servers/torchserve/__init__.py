@@ -1,0 +1,38 @@
+"""TorchServe 0.9 to 0.12: a Java frontend, and a Python process for each worker of a model."""
+
+import json
+from collections.abc import Sequence
+
+from sidecar.model.profile import HELPER, Process, Profile, Role, program
+
+
+def recognise(process: Process, family: Sequence[Process]) -> bool:
+    # The launcher leaves unless it has --foreground, so the frontend is the main process.
+    return "org.pytorch.serve.ModelServer" in process.argv
+
+
+def identify(process: Process) -> Role | None:
+    name = program(process.argv)
+    if name in ("metric_collector.py", "jspawnhelper"):
+        return HELPER
+    if name != "model_service_worker.py" or (
+        process.parent and program(process.parent.argv) == name
+    ):
+        return None
+    return Role("worker", _model_name(process))
+
+
+def _model_name(worker: Process) -> str:
+    try:
+        return str(json.loads(worker.read("MAR-INF/MANIFEST.json") or "")["model"]["modelName"])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return ""
+
+
+PROFILE = Profile(
+    name="torchserve",
+    title="TorchServe",
+    recognise=recognise,
+    identify=identify,
+    distributions=("torchserve", "torchserve-nightly"),
+)

@@ -1,0 +1,61 @@
+"""Stable, bounded names for workers."""
+
+import re
+from collections.abc import Sequence
+from itertools import count, filterfalse
+
+from sidecar.model.profile import Process, Profile, Role, program
+
+CHILD = "child"  # worth showing, but its end costs no capacity
+MAX_POOLS = 64
+
+# A process that no profile names is a passing helper until it has lived this long.
+WORKER_AGE = 2.0
+CHILD_AGE = 10.0
+# An unknown server starts its workers early. What it starts later is usually a job.
+START_UP_SECONDS = 60.0
+
+
+def profile_role(process: Process, profiles: Sequence[Profile]) -> Role | None:
+    if not process.argv:
+        return None
+    return next(filter(None, (profile.identify(process) for profile in profiles)), None)
+
+
+def generic_role(process: Process, *, could_serve: bool) -> Role:
+    """Named after its program, with the numbers that change from run to run left out."""
+    command = " ".join(process.argv)
+    name = re.sub(r"\d{3,}", "", program(process.argv or ["unknown"]))
+    utility = name in ("sh", "bash", "sleep", "tail", "tee", "cat") or "resource_tracker" in command
+    return Role("worker" if could_serve and not utility else CHILD, name)
+
+
+class Names:
+    def __init__(self) -> None:
+        self._pools: set[str] = set()
+        self._taken: set[str] = set()
+        self._vacated: dict[str, str] = {}  # name: the subject of the exit that left it free
+
+    def pool(self, role: Role) -> str:
+        name = re.sub(r"[^\w.@/-]+", "-", role.name, flags=re.ASCII).strip("-")[:64]
+        pool = f"{role.role}:{name}" if name else role.role
+        return pool if pool in self._pools or len(self._pools) < MAX_POOLS else f"{role.role}:other"
+
+    def has_vacancy(self, role: Role) -> bool:
+        prefix = f"{self.pool(role)}:"
+        return any(name.startswith(prefix) for name in self._vacated)
+
+    def take(self, role: Role) -> tuple[str, str | None]:
+        """A name, and the exit that it makes good."""
+        pool = self.pool(role)
+        self._pools.add(pool)
+        name = f"{pool}:{role.index}"
+        if role.index is None or name in self._taken:
+            name = next(filterfalse(self._taken.__contains__, (f"{pool}:{i}" for i in count(1))))
+        self._taken.add(name)
+        return name, self._vacated.pop(name, None)
+
+    def release(self, name: str, exit_subject: str | None) -> None:
+        self._taken.discard(name)
+        if exit_subject:
+            self._vacated[name] = exit_subject

@@ -1,0 +1,167 @@
+"""Keeps the tree attached to the server, and tells the other sources what they are watching."""
+
+import os
+from contextlib import suppress
+from dataclasses import replace
+
+from sidecar.linux import procfs
+from sidecar.model.processes import Server
+from sidecar.redact import quote
+from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.processes.finder import GENERIC, Finder, Found
+from sidecar.sources.processes.member import Member
+from sidecar.sources.processes.ports import Ports
+from sidecar.sources.processes.tree import Tree
+
+RECHECK_SECONDS = 5.0  # for what seldom changes
+STARTING_SECONDS = 20.0  # a server this young is looked at closely: its ports and its kind
+RECOGNISE_SECONDS = 300.0  # a slow import can hide what a script is for this long
+# After a death, look often for a while: in a crash loop the next worker may live under a second.
+CHASE_DELAYS = (0.05, 0.2, 0.5)
+
+
+class ProcessSource(Source):
+    name = "process"
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        procfs.allow_many_descriptors()
+        self._finder = Finder(context.options, context.profiles)
+        self._tree = Tree(context, self._on_exit)
+        self._ports = Ports(context.options.server_port)
+        self._listeners: tuple[tuple[str, int], ...] = ()
+        self._server: Server | None = None
+        self._loadavg = os.open("/proc/loadavg", os.O_RDONLY | os.O_CLOEXEC)
+        self._last_pid = b""
+        self._forked_at = self._recheck = self._chase_until = 0.0
+
+    def sample(self) -> None:
+        now, tree = self.context.now(), self._tree
+        due = now >= self._recheck
+        if due:
+            self._recheck = now + RECHECK_SECONDS
+        # The newest pid shows, for the price of one read, whether anything has forked.
+        last_pid = os.pread(self._loadavg, 128, 0).rpartition(b" ")[2]
+        forked, self._last_pid = last_pid != self._last_pid, last_pid
+        if forked:
+            self._forked_at = now
+        tree.sample()
+        if tree.main is None:
+            if due or now - self._forked_at < RECHECK_SECONDS:
+                self._search()
+            return
+        if forked or due:
+            tree.scan()
+        else:
+            tree.settle()
+        age = now - tree.main.started
+        if age < STARTING_SECONDS or (due and age < RECOGNISE_SECONDS):
+            self._reconsider(tree.main)
+        self._publish(read_ports=due or age < STARTING_SECONDS)
+
+    def close(self) -> None:
+        self._tree.clear()
+        os.close(self._loadavg)
+
+    def _search(self) -> None:
+        self._finder.leftovers = frozenset(self._tree.members)
+        if found := self._finder.find():
+            self._attach(found)
+        elif self._server is None:
+            self.blind(
+                "no model server is running where the sidecar can see; it is waiting for one",
+                "share the server's pid namespace (compose: pid: service:NAME; Kubernetes: "
+                "shareProcessNamespace: true), or give --pid or --server-port",
+            )
+
+    def _reconsider(self, main: Member) -> None:
+        if self._tree.profiles[0].embeds:
+            return  # already more than a bare web server
+        found = self._finder.find(main.pid)
+        if found and found.profiles[0] is not GENERIC:
+            self._finder.remember(found, main.stat.start_ticks)
+            if (found.pid, found.profiles) != (main.pid, self._tree.profiles):
+                self._attach(found)
+
+    def _attach(self, found: Found) -> None:
+        with suppress(FileNotFoundError, ProcessLookupError):
+            self._tree.attach(found.pid, found.profiles)
+        main = self._tree.main
+        if main is None:
+            return
+        profile = found.profiles[0]
+        versions = map(main.view.package_version, profile.distributions)
+        self._ports.forget()
+        self._server = Server(
+            time=self.context.now(),
+            kind=profile.name,
+            version=next((quote(version, 32) for version in versions if version), None),
+            pid=main.pid,
+            started=main.started,
+        )
+        self.context.emit(self._server)
+        self._publish(read_ports=True)
+        self.sees()
+        if found.others:
+            others = ", ".join(map(str, found.others[:8]))
+            reason = f"watching pid {main.pid}; other servers run here too (pid {others})"
+            self.blind(reason, "--pid PID or --server-port N", topic="choice")
+        else:
+            self.sees("choice")
+        if profile is GENERIC:
+            reason = "this is no server that the sidecar knows, so names and fixes are generic"
+            self.blind(reason, "--server NAME, if it is one that `sidecar check` lists", "profile")
+        else:
+            self.sees("profile")
+
+    def _publish(self, *, read_ports: bool = False) -> None:
+        tree, server = self._tree, self._server
+        if tree.main is None or server is None:
+            return
+        if read_ports:
+            self._read_ports(tree.main, server)
+        if tree.changed:
+            tree.changed = False
+            self.context.target = Target(
+                profiles=tree.profiles,
+                version=server.version,
+                main=tree.main.view,
+                started=tree.main.started,
+                workers={each.name: each.view for each in tree.members.values() if each.name},
+                pids=frozenset(tree.members),
+                listeners=self._listeners,
+            )
+
+    def _read_ports(self, main: Member, server: Server) -> None:
+        listeners = self._ports.read(main.pid, self._tree.members)
+        self._tree.changed |= listeners != self._listeners
+        self._listeners = listeners
+        ports = tuple(sorted({port for _, port in listeners}))
+        if ports != server.ports:
+            self._server = replace(server, time=self.context.now(), ports=ports)
+            self.context.emit(self._server)
+        if self._ports.denied:
+            self.blind(
+                "no permission to see the server's ports, files and environment",
+                "cap_add: [SYS_PTRACE] as root, or the server's own uid and gid; or --server-port",
+                topic="ports",
+            )
+        else:
+            self.sees("ports")
+
+    def _on_exit(self, member: Member) -> None:
+        now = self.context.now()
+        if member is self._tree.main and self._server:
+            self._tree.main = self.context.target = None
+            self._server = replace(self._server, time=now, running=False)
+            self.context.emit(self._server)
+        elif member.named_by_profile and now > self._chase_until:
+            self._chase_until = now + CHASE_DELAYS[-1]
+            for delay in CHASE_DELAYS:
+                self.context.later(delay, self._chase)
+        self._publish()
+
+    def _chase(self) -> None:
+        if self._tree.main:
+            self._tree.scan()
+            self._publish()
