@@ -62,6 +62,20 @@ class Option:
             )
 
 
+# The numeric libraries' pool sizes, which matter in any server.
+THREAD_COUNTS = tuple(
+    Option(name, means=Means.THREADS)
+    for name in (
+        "OMP_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "NUMEXPR_NUM_THREADS",
+        "TF_NUM_INTRAOP_THREADS",
+        "RAYON_NUM_THREADS",
+    )
+)
+
+
 def read_options(
     process: Process,
     options: Iterable[Option],

@@ -32,6 +32,10 @@ class Metric:
     measure: Measure
     labels: str | None = None  # a pattern that the text between the braces must contain
     scale: float = 1.0
+    only: tuple[str, str] | None = None  # a label, and the setting whose value it must have
+    # A rise in a SHED or TIMED_OUT counter is also a sign. These fill it.
+    worker: str | None = None  # a template over the labels, such as "runner:{runner_name}"
+    certain: bool = True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,8 +44,9 @@ class Answer:
 
     json: Any
     get: Callable[[str], Any]  # the JSON at another path of the same port
-    workers: Mapping[int, str] = field(default_factory=dict)  # the living ones, by pid
+    workers: Mapping[int, str] = field(default_factory=dict)  # the living ones, by its own pids
     version: str | None = None
+    alive: Callable[[int], bool] = lambda pid: True  # whether a pid that the server names runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +66,7 @@ class Polling:
     health: Route | None = None
     metrics: Route | None = None
     # A measure may be given under several names, for different versions. It is a blind spot
-    # when the page neither has nor declares any of them.
+    # when the page neither has nor declares any of them, unless it counts failures.
     measures: tuple[Metric, ...] = ()
     inquiries: tuple[Inquiry, ...] = ()
 

@@ -38,6 +38,7 @@ class Setting(Fact):
     scope: str | None = None  # a pool of workers, such as "runner:classifier"; None for all
     means: Means | None = None
     number: float | None = None  # the value in the unit that `means` gives
+    ignored: str | None = None  # a value that was also set, and to no effect: "1000 in a.yaml"
 
     @property
     def told(self) -> str:

@@ -1,0 +1,207 @@
+"""BentoML's remedies, in the words of the version: runners up to 1.1, services from 1.2."""
+
+import math
+from collections.abc import Iterator
+
+from sidecar.model.advice import Case, Fix, within
+from sidecar.model.kinds import Kind
+from sidecar.model.settings import Setting
+from sidecar.servers.bentoml.settings import UVICORN
+
+# Verified on the founding burst: 250 ms failed 240 requests of 300, and this none.
+AMPLE_LATENCY_MS = 10_000
+
+
+def _has_runners(case: Case) -> bool:
+    """Later versions still serve a bento with runners, so the workers decide before the version."""
+    pools = [case.pool, *(setting.scope for setting in case.timeline.present(Setting))]
+    roles = [pool.partition(":")[0] for pool in pools if pool]
+    known = next((role for role in roles if role in ("runner", "service")), None)
+    return known == "runner" if known else within(case.version or "1.4", before="1.2")
+
+
+def _either(kind: Kind, *, runners: str | None = None, services: str | None = None) -> Fix:
+    def word(case: Case) -> Iterator[str]:
+        if text := runners if _has_runners(case) else services:
+            yield case.fill(text)
+
+    return Fix(kind, word)
+
+
+def _shedding(case: Case) -> Iterator[str]:
+    setting, runners = case.setting("max_latency_ms"), _has_runners(case)
+    present = case.number("max_latency_ms") or 0
+    advised = AMPLE_LATENCY_MS if present <= AMPLE_LATENCY_MS / 2 else int(3 * present)
+    name = case.name or ((setting and setting.scope) or ":NAME").partition(":")[2]
+    if runners:
+        in_code = setting is not None and ".py:" in setting.origin
+        where = (
+            f"max_latency_ms={advised} where the code makes the runner"
+            if in_code
+            else f"runners.{name}.batching.max_latency_ms: {advised} in the BENTOML_CONFIG file"
+        )
+        ignored = f" The {setting.ignored} has no effect." if setting and setting.ignored else ""
+        unseen = "" if setting else " A value in the code that makes the runner beats the file's."
+        yield (
+            f"Raise max_latency_ms of runner {name}{case.now('max_latency_ms')} to {advised}: "
+            f"set {where}. BentoML drops a request as soon as it predicts a longer wait."
+            f"{ignored}{unseen}"
+        )
+        return
+    limited = case.setting("traffic.max_concurrency")
+    if setting or not limited:
+        yield (
+            f"For 503 (process is overloaded), raise max_latency_ms{case.now('max_latency_ms')} "
+            f"to {advised}: @bentoml.api(batchable=True, max_latency_ms={advised})."
+        )
+    if not limited or limited.value != "unset":
+        yield case.fill(
+            "For 429, raise traffic.max_concurrency{now:traffic.max_concurrency} in "
+            "@bentoml.service(...), or add workers{now:workers}."
+        )
+
+
+def _memory(case: Case) -> Iterator[str]:
+    size, batches = case.number("max_batch_size"), case.setting("batching.enabled")
+    if _has_runners(case):
+        if not case.pool or case.pool.startswith("runner:"):
+            # 1 is no way to turn batching off: it crashes the runner of 1.1.
+            lower = (
+                ""
+                if size and size <= 2
+                else "Lower max_batch_size{now:max_batch_size} to no less than 2, or "
+            )
+            if not batches or batches.value != "false":
+                text = case.fill(
+                    f"{lower}turn batching off with runners.{{name}}.batching.enabled: false in the "
+                    "BENTOML_CONFIG file: a batch needs the memory of all its requests at once."
+                )
+                yield text[0].upper() + text[1:]
+        else:
+            yield case.fill(
+                "Lower --api-workers{now:--api-workers}: each holds the service's imports."
+            )
+        return
+    if case.setting("max_batch_size"):
+        yield case.fill("Lower max_batch_size{now:max_batch_size} in @bentoml.api(...).")
+    yield case.fill(
+        "Bound the requests in memory at once with traffic.max_concurrency"
+        "{now:traffic.max_concurrency} in @bentoml.service(...)."
+    )
+    if (case.number("workers") or 1) > 1:
+        yield case.fill("Lower workers{now:workers}: each loads its own copy of the model.")
+
+
+def _not_replaced(case: Case) -> Iterator[str]:
+    if case.setting("BENTOML_CONTAINERIZED") and not _has_runners(case):
+        yield (
+            "Restart the server: with BENTOML_CONTAINERIZED set, as in BentoML's images, a dead "
+            "worker is never replaced. Unset it to have workers replaced, or use the sidecar's "
+            "/healthz/server as the container's health check."
+        )
+
+
+def _threads(case: Case) -> Iterator[str]:
+    declared = case.number("resources.cpu")
+    count = max(1, math.ceil(declared or 1))
+    if case.draft.kind is Kind.CPU_ABOVE_QUOTA and declared:
+        yield case.fill(
+            "BentoML does not enforce resources.cpu{now:resources.cpu}. Raise it to what {name} "
+            "uses, or put a real CPU limit on the container."
+        )
+    if _has_runners(case):
+        yield case.fill(
+            "BentoML only sets thread-count variables such as OMP_NUM_THREADS{now:OMP_NUM_THREADS}, "
+            "from runners.{name}.resources.cpu. Limit any other pool in the runnable's __init__: "
+            f"torch.set_num_threads({count}), cv2.setNumThreads({count}), "
+            f"or ONNX Runtime's intra_op_num_threads={count}."
+        )
+    else:
+        yield case.fill(
+            "Set OMP_NUM_THREADS{now:OMP_NUM_THREADS} so that it times workers{now:workers} "
+            "fits the cores that the server may use."
+        )
+
+
+def _timer_fires_in_a_request(case: Case) -> Iterator[str]:
+    uvicorn = case.setting(UVICORN)
+    if within(uvicorn.value if uvicorn else None, before="0.27.1"):
+        now = f" (now {uvicorn.value})" if uvicorn else ""
+        yield (
+            f"Upgrade uvicorn{now} in the bento: pip install 'uvicorn>=0.27.1'. Before it, the 5 s "
+            "keep-alive timer can fire during a request that passes through BaseHTTPMiddleware."
+        )
+        yield "Until then, rewrite that middleware as plain ASGI, or have callers reuse no connection."
+
+
+def _concurrency(kind: Kind) -> Fix:
+    return _either(
+        kind,
+        runners="Give the runner more workers with runners.{name}.resources in the BENTOML_CONFIG "
+        "file, or raise --api-workers{now:--api-workers} if the API workers are the busy ones.",
+        services="Raise workers{now:workers} in @bentoml.service(...), or threads{now:threads} if "
+        "a sync method mostly waits. traffic.max_concurrency{now:traffic.max_concurrency} refuses "
+        "the excess at once.",
+    )
+
+
+FIXES = (
+    Fix(Kind.LOAD_SHEDDING, _shedding),
+    *(Fix(kind, _not_replaced) for kind in (Kind.OOM_KILL, Kind.WORKER_CRASH, Kind.WORKER_LOST)),
+    *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
+    *(
+        Fix(kind, _threads)
+        for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
+    ),
+    _concurrency(Kind.OVERLOAD),
+    Fix(Kind.KEEPALIVE_MID_REQUEST, _timer_fires_in_a_request),
+    Fix(
+        Kind.KEEPALIVE_RACE,
+        "Have callers and proxies drop a connection after under 5 s idle, or upgrade: BentoML 1.0 "
+        "and 1.1 close it at 5 s, and only later versions have --timeout-keep-alive.",
+        before="1.2",
+    ),
+    Fix(
+        Kind.KEEPALIVE_RACE,
+        "Raise --timeout-keep-alive{now:--timeout-keep-alive} above the idle time of callers and "
+        "proxies: bentoml serve --timeout-keep-alive 75.",
+        since="1.2",
+    ),
+    _either(
+        Kind.REQUEST_TIMEOUT,
+        runners="Raise the time-out that expired, in seconds, in the BENTOML_CONFIG file: "
+        "api_server.traffic.timeout{now:api_server.traffic.timeout} or runners.{name}.traffic.timeout"
+        "{now:traffic.timeout}. Up to 1.0.19 they are api_server.timeout and runners.timeout.",
+        services="Raise traffic.timeout{now:traffic.timeout} above the slowest call, in seconds, "
+        'in this service and any that calls it: @bentoml.service(traffic={"timeout": 300}).',
+    ),
+    _either(
+        Kind.EVENT_LOOP_BLOCKED,
+        runners="In an async API, call the runner with `await runner.async_run(...)`, and move other "
+        "slow work into a runner; or declare the API with plain `def`.",
+        services="Declare the method with plain `def`, so that it runs in a thread, or call other "
+        "services through `await self.other.to_async.method(...)`.",
+    ),
+    _either(
+        Kind.MODEL_LOAD_FAILURE,
+        runners="Run `bentoml serve` in the same image to see the whole error from the runnable's "
+        "__init__, and check that `bentoml models list` has the model.",
+        services="Mend the error in the service's __init__ or imports, and check that "
+        "`bentoml models list` has the model.",
+    ),
+    Fix(
+        Kind.SHUTDOWN_DROPS_REQUESTS,
+        "Set --timeout-graceful-shutdown{now:--timeout-graceful-shutdown} above the slowest call, "
+        "and the platform's grace period above that.",
+        since="1.2",
+    ),
+    Fix(
+        Kind.GRPC_LIMIT,
+        "Raise api_server.grpc.max_message_length{now:api_server.grpc.max_message_length} or "
+        "--max-concurrent-streams, and the caller's grpc.max_receive_message_length.",
+    ),
+    Fix(
+        Kind.PROBE_KILL,
+        "Point the liveness probe at /livez: /readyz also waits for every runner or dependency.",
+    ),
+)

@@ -1,0 +1,108 @@
+"""gunicorn's remedies. Most depend on the worker class."""
+
+from collections.abc import Iterator
+
+from sidecar.model.advice import Case, Fix
+from sidecar.model.kinds import Kind
+from sidecar.model.settings import UNKNOWN
+
+
+def _is_async(case: Case) -> bool | None:
+    kind = case.setting("--worker-class")
+    if kind is None or kind.value == UNKNOWN:
+        return None
+    return not any(word in kind.value.lower() for word in ("sync", "gthread"))
+
+
+def _timeout(case: Case) -> Iterator[str]:
+    if _is_async(case) is not False:
+        yield (
+            "With an async worker class, --timeout fires only when the event loop is blocked: "
+            "move the slow call into a thread, as with a plain `def` handler."
+        )
+    yield case.fill(
+        "Raise --timeout{now:--timeout}, in seconds, above the slowest request or model load."
+    )
+
+
+def _hang(case: Case) -> Iterator[str]:
+    if _is_async(case) is False and (case.number("--threads") or 1) == 1:
+        yield case.fill("gunicorn replaces the worker after --timeout{now:--timeout} seconds.")
+    else:
+        yield case.fill(
+            "--timeout{now:--timeout} does not cover a handler that hangs in a thread: give the "
+            "call a time-out of its own. `kill -HUP` on the master replaces the workers now."
+        )
+
+
+def _memory(case: Case) -> Iterator[str]:
+    if case.number("--workers") != 1:
+        yield case.fill("Lower --workers{now:--workers}: each loads its own copy of the model.")
+        preload = case.setting("--preload")
+        if case.draft.kind is not Kind.GPU_OOM and not (preload and preload.value == "true"):
+            yield "On a CPU, --preload loads the model once, and the workers share its memory."
+    if (case.number("--threads") or 1) > 1:
+        yield case.fill("Lower --threads{now:--threads}: each holds a request in memory.")
+
+
+def _overload(case: Case) -> Iterator[str]:
+    yield case.fill("Raise --workers{now:--workers}, up to the number of cores, if memory allows.")
+    if not _is_async(case):
+        yield case.fill("If handlers mostly wait, raise --threads{now:--threads} instead.")
+
+
+_THREADS = (
+    "Set OMP_NUM_THREADS{now:OMP_NUM_THREADS} and --workers{now:--workers} so that their product "
+    "fits the cores that the server may use."
+)
+
+FIXES = (
+    Fix(Kind.WORKER_TIMEOUT, _timeout),
+    Fix(Kind.WORKER_HANG, _hang),
+    Fix(Kind.OVERLOAD, _overload),
+    *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
+    *(
+        Fix(kind, _THREADS)
+        for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
+    ),
+    Fix(
+        Kind.MEMORY_GROWTH,
+        "Until the leak is mended, recycle workers with --max-requests{now:--max-requests}, as in "
+        "--max-requests 1000 --max-requests-jitter 100.",
+    ),
+    Fix(
+        Kind.LOAD_SHEDDING,
+        "Raise --workers{now:--workers}, or for bursts --backlog{now:--backlog}.",
+    ),
+    Fix(
+        Kind.KEEPALIVE_RACE,
+        "Raise --keep-alive{now:--keep-alive} above the idle time of callers and proxies: "
+        "--keep-alive 75.",
+    ),
+    Fix(
+        Kind.KEEPALIVE_MID_REQUEST,
+        "Upgrade the workers' uvicorn: pip install 'uvicorn>=0.27.1'. Until then, raise "
+        "--keep-alive{now:--keep-alive} above the slowest request.",
+    ),
+    Fix(
+        Kind.SHUTDOWN_DROPS_REQUESTS,
+        "Raise --graceful-timeout{now:--graceful-timeout} above the slowest request, and the "
+        "platform's grace period above that.",
+    ),
+    Fix(
+        Kind.MODEL_LOAD_FAILURE,
+        "Run the same command with --check-config, or --preload, to see the import's error once "
+        "and in full.",
+    ),
+    Fix(
+        Kind.MODEL_RELOAD_STALL,
+        "Raise --max-requests{now:--max-requests} and add --max-requests-jitter"
+        "{now:--max-requests-jitter}, so that workers reload seldom and apart. With --preload a "
+        "new worker loads nothing.",
+    ),
+    Fix(
+        Kind.PROBE_KILL,
+        "A health check waits for a free worker: raise --threads{now:--threads} or --workers"
+        "{now:--workers}, or give the probe longer than the slowest request.",
+    ),
+)

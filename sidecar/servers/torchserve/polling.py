@@ -1,0 +1,78 @@
+"""TorchServe's routes. Without a token each poll would log an error, so none is sent."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib.parse import quote
+
+from sidecar.model.advice import within
+from sidecar.model.kinds import Kind
+from sidecar.model.polling import Answer, Inquiry, Metric, Polling, Route, told
+from sidecar.model.probes import Measure
+from sidecar.model.processes import pool_of
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Sign
+from sidecar.servers.torchserve.settings import MODEL_OPTIONS, NO_TOKEN
+
+MAX_MODELS = 30
+CANCEL_BUG = {"since": "0.10.0", "before": "0.12.0"}
+
+
+def _open(settings: Mapping[str, str]) -> bool:
+    return settings.get(NO_TOKEN, "true").lower() == "true"
+
+
+def _exported(settings: Mapping[str, str]) -> bool:
+    mode, api = settings.get("metrics_mode", ""), settings.get("enable_metrics_api", "")
+    return mode.lower() == "prometheus" and api.lower() == "true"
+
+
+def _models(answer: Answer) -> Iterator[Setting | Sign]:
+    names = list(dict.fromkeys(model["modelName"] for model in answer.json["models"]))
+    for name in names[:MAX_MODELS]:
+        for model in answer.get(f"/models/{quote(name, safe='')}"):
+            yield from _described(name, model, answer)
+
+
+def _described(name: str, model: Mapping[str, Any], answer: Answer) -> Iterator[Setting | Sign]:
+    living = (answer.workers.get(worker["pid"]) for worker in model["workers"])
+    pool = next((pool_of(worker) for worker in living if worker), f"model:{name}")
+    for option in MODEL_OPTIONS:
+        if option.name in model:
+            yield from option.settle((str(model[option.name]), "the management API"), scope=pool)
+    # Every other death changes the status at once. This one killed the thread that would.
+    if answer.version and within(answer.version, **CANCEL_BUG):
+        for worker in model["workers"]:
+            pid = int(worker["pid"])
+            if worker["status"] == "READY" and pid > 0 and not answer.alive(pid):
+                text = f"describe-model says that worker {worker['id']} of {name} is READY, but its pid {pid} has gone"
+                yield told(Kind.CANCEL_KILLS_WORKER, text, worker=pool, pid=pid, lost="true")
+
+
+# Requests2XX and Requests5XX are left out: they count our own polls, and no gRPC call.
+POLLING = Polling(
+    health=Route("/ping", 8080, "inference_address", when=_open),
+    inquiries=(
+        Inquiry(
+            Route(
+                "/models",
+                8081,
+                "management_address",
+                when=_open,
+                enable="the sidecar holds no token: start TorchServe with --disable-token-auth, "
+                "if nothing untrusted can reach its ports",
+            ),
+            _models,
+        ),
+    ),
+    metrics=Route(
+        "/metrics",
+        8082,
+        "metrics_address",
+        when=_exported,
+        enable="metrics_mode=prometheus in config.properties",
+    ),
+    measures=(
+        Metric("ts_inference_requests_total", Measure.LATENCY_COUNT),
+        Metric("ts_inference_latency_microseconds", Measure.LATENCY_SUM, scale=1e-6),
+    ),
+)

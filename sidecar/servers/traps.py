@@ -1,0 +1,41 @@
+"""Traps that several servers share."""
+
+from sidecar.model.advice import Trap
+from sidecar.model.options import number_in
+from sidecar.model.settings import Setting
+from sidecar.model.words import duration
+
+# Nobody means to wait three hours for a reply, and many write 10 s as 10000.
+SURELY_MILLISECONDS = 10_000
+
+
+def whose(setting: Setting) -> str:
+    """Such as "responseTimeout of model resnet"."""
+    name = (setting.scope or "").partition(":")[2]
+    return f"{setting.name} of {name}" if name else setting.name
+
+
+def given_in_milliseconds(name: str) -> Trap:
+    def risk(setting: Setting) -> str | None:
+        seconds = number_in(setting.value)
+        if seconds is None or seconds < SURELY_MILLISECONDS or seconds % 1000:
+            return None
+        return (
+            f"{whose(setting)} is in seconds, not milliseconds: "
+            f"{setting.value} is {duration(seconds)}, so it will never fire."
+        )
+
+    def fix(setting: Setting) -> str:
+        meant = float(setting.value) / 1000
+        return f"For {duration(meant)}, set {name} to {meant:.0f} ({setting.told})."
+
+    return Trap(name, risk, fix)
+
+
+def set_to_no_effect(name: str, fix: str) -> Trap:
+    def risk(setting: Setting) -> str | None:
+        if setting.ignored is None:
+            return None
+        return f"Setting {whose(setting)} to {setting.ignored} has no effect ({setting.told})."
+
+    return Trap(name, risk, fix)

@@ -1,0 +1,91 @@
+"""Takes the declared metrics from a Prometheus text page.
+
+It searches for their names, as prometheus-client's parser takes 12 ms for a small page.
+"""
+
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sidecar.model.polling import Metric
+from sidecar.model.probes import Measure
+from sidecar.sources.probes.client import Unreadable
+
+# A server often makes these at the first failure, so their absence means none.
+FAILURES = frozenset({Measure.FAILED, Measure.SHED, Measure.TIMED_OUT})
+
+_SAMPLE = re.compile(r"(?:\{(.*)\})?[ \t]+(\S+)(?:[ \t]+-?\d+)?[ \t]*\r?$", re.MULTILINE)
+_LABEL = re.compile(r'\b(\w{1,99})="([^"]{0,999})"')
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    values: dict[Measure, float] = field(default_factory=dict)
+    failures: dict[tuple[Metric, str | None], float] = field(default_factory=dict)  # by worker
+    missing: list[str] = field(default_factory=list)
+
+
+def read_page(
+    text: str, metrics: Sequence[Metric], ours: Collection[str], settings: Mapping[str, str]
+) -> Reading:
+    """`ours` are the paths that we poll. Samples that are labelled with one are left out."""
+    text = "\n" + text
+    reading, present = Reading(), set()
+    polled = [f'="{path}"' for path in ours]
+    for metric in metrics:
+        samples = list(_samples(text, metric.name))
+        if samples or _declares(text, metric.name):
+            present.add(metric.measure)
+        counted = [
+            (labels, value * metric.scale)
+            for labels, value in samples
+            if _wanted(metric, labels, settings) and not any(path in labels for path in polled)
+        ]
+        if not samples:
+            continue
+        amounts = [value for _, value in counted]
+        # A share does not add up over engines: the fullest one decides.
+        combine = max if metric.measure is Measure.KV_CACHE_USED else sum
+        reading.values[metric.measure] = combine([reading.values.get(metric.measure, 0), *amounts])
+        if metric.measure in FAILURES:
+            for labels, value in counted:
+                key = metric, _worker(metric, labels)
+                reading.failures[key] = reading.failures.get(key, 0) + value
+    absent = {each.measure: each.name for each in reversed(metrics) if each.measure not in present}
+    reading.missing.extend(sorted({absent[each] for each in absent.keys() - FAILURES}))
+    return reading
+
+
+def _samples(text: str, name: str) -> Iterator[tuple[str, float]]:
+    start, end = f"\n{name}", 0
+    while (at := text.find(start, end)) >= 0:
+        end = at + len(start)
+        if text[end : end + 1] not in "{ \t":
+            continue  # another metric, with a longer name
+        match = _SAMPLE.match(text, end)
+        try:
+            value = float(match[2] if match else "")
+        except ValueError:
+            raise Unreadable(f"a line of {name} is malformed") from None
+        if match and math.isfinite(value):
+            yield match[1] or "", value
+
+
+def _declares(text: str, name: str) -> bool:
+    family = re.sub(r"_(total|sum|count)$", "", name)
+    return f"# TYPE {name} " in text or f"# TYPE {family} " in text
+
+
+def _wanted(metric: Metric, labels: str, settings: Mapping[str, str]) -> bool:
+    label, setting = metric.only or ("", "")
+    if setting in settings and f'{label}="{settings[setting]}"' not in labels:
+        return False
+    return metric.labels is None or re.search(metric.labels, labels) is not None
+
+
+def _worker(metric: Metric, labels: str) -> str | None:
+    try:
+        return metric.worker and metric.worker.format_map(dict(_LABEL.findall(labels)))
+    except KeyError:
+        return None

@@ -1,0 +1,173 @@
+"""The three kinds of poll, each turning a route's answer into facts."""
+
+import json
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sidecar.model.fact import Fact
+from sidecar.model.kinds import Kind
+from sidecar.model.polling import Answer, Inquiry, Metric, Polling, Route
+from sidecar.model.probes import Health, Measure, Measures
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Sign
+from sidecar.redact import quote
+from sidecar.sources.base import Context, Target
+from sidecar.sources.probes.client import Endpoint, Unreadable, get
+from sidecar.sources.probes.page import Reading, read_page
+from sidecar.sources.probes.reach import own_pids, runs_beneath
+from sidecar.sources.settings import masked
+
+EVERY = 5.0  # three readings within the 20 s in which sustained trouble must be named
+MAX_FOLLOW_UPS = 32  # further requests that one inquiry may make
+NOT_FOR_US = frozenset({301, 302, 303, 307, 308, 400, 401, 403, 404, 405, 501})
+SIGNS = {Measure.SHED: Kind.LOAD_SHEDDING, Measure.TIMED_OUT: Kind.REQUEST_TIMEOUT}
+
+
+class Refused(Unreadable):
+    """The server will not answer us, and may log an error each time that we ask."""
+
+
+@dataclass(frozen=True, slots=True)
+class Visit:
+    context: Context
+    target: Target
+    endpoint: Endpoint
+    settings: Mapping[str, str]
+
+    def body(self, path: str) -> bytes:
+        reply = get(self.endpoint, path)
+        if reply.status != 200:
+            error = Refused if reply.status in NOT_FOR_US else Unreadable
+            raise error(f"it answered {reply.status}")
+        return reply.body
+
+
+@dataclass(slots=True, kw_only=True)
+class Poll:
+    route: Route
+    every: float | None = EVERY
+    due: float = 0.0
+    failures: int = 0  # in a row
+    endpoint: Endpoint | None = None
+    gap: str | None = None  # what the last answer lacked
+
+    def run(self, visit: Visit) -> Iterator[Fact]:
+        raise NotImplementedError
+
+
+@dataclass(slots=True, kw_only=True)
+class HealthPoll(Poll):
+    silent: int = 0  # polls in a row with no answer
+
+    def run(self, visit: Visit) -> Iterator[Fact]:
+        began, status, refused = visit.context.now(), None, False
+        try:
+            status = get(visit.endpoint, self.route.path).status
+        except ConnectionRefusedError:
+            refused = True
+        except Unreadable:
+            pass  # no answer is the finding here, not a blind spot
+        if status in NOT_FOR_US:
+            raise Refused(f"it answered {status}")
+        # Each unanswered poll stays in a hung server's backlog, so they thin out after a minute.
+        self.silent = 0 if status else self.silent + 1
+        self.every = EVERY if self.silent < 12 else 6 * EVERY
+        now = visit.context.now()
+        yield Health(
+            time=now, route=self.route.path, status=status, seconds=now - began, refused=refused
+        )
+
+
+@dataclass(slots=True, kw_only=True)
+class MetricsPoll(Poll):
+    polling: Polling
+    last: tuple[float, Reading] | None = None
+
+    def run(self, visit: Visit) -> Iterator[Fact]:
+        text = visit.body(self.route.path).decode(errors="replace")
+        reading = read_page(text, self.polling.measures, self.polling.paths, visit.settings)
+        now = visit.context.now()
+        self.gap = f"it has no {', '.join(reading.missing)}" if reading.missing else None
+        if reading.values:
+            yield Measures(time=now, values=reading.values)
+        if self.last:
+            then, before = self.last
+            for (metric, worker), total in reading.failures.items():
+                rise = round(total - before.failures.get((metric, worker), 0))
+                if rise > 0 and metric.measure in SIGNS:
+                    yield _sign(metric, worker, rise, then, now)
+        self.last = now, reading
+
+
+def _sign(metric: Metric, worker: str | None, rise: int, then: float, now: float) -> Sign:
+    return Sign(
+        time=now,
+        first=then,
+        says=SIGNS[metric.measure],
+        source="probe",
+        text=f"{metric.name} counted {rise:,} more {metric.measure.replace('-', ' ')}",
+        certain=metric.certain,
+        worker=worker and quote(worker),
+        count=rise,
+    )
+
+
+@dataclass(slots=True, kw_only=True)
+class InquiryPoll(Poll):
+    inquiry: Inquiry
+    told: dict[Hashable, Setting | Sign] = field(default_factory=dict)
+
+    def run(self, visit: Visit) -> Iterator[Fact]:
+        target, allowance = visit.target, iter(range(MAX_FOLLOW_UPS + 1))
+
+        def fetch(path: str) -> Any:
+            if next(allowance, None) is None:
+                raise Unreadable(f"it needs more than {MAX_FOLLOW_UPS} requests")
+            return json.loads(visit.body(path))
+
+        names = {process.pid: name for name, process in target.workers.items()}
+        pids = own_pids(names)
+        found: list[Setting | Sign] = []
+        try:
+            answer = Answer(
+                json=fetch(self.route.path),
+                get=fetch,
+                workers={own: names[pid] for own, pid in pids.items()},
+                version=target.version,
+                alive=lambda pid: pid in pids or runs_beneath(target.main.pid, pid),
+            )
+            found.extend(self.inquiry.read(answer))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise Unreadable("its answer was not the JSON that we know") from None
+        # What was so at the last inquiry is no news.
+        safe = [_safe(fact) for fact in found[: Setting.max_series]]
+        before, self.told = self.told, {_identity(fact): fact for fact in safe}
+        now = visit.context.now()
+        for key, fact in self.told.items():
+            if before.get(key) != fact:
+                yield replace(fact, time=now)
+
+
+def _identity(fact: Setting | Sign) -> Hashable:
+    return fact.series if isinstance(fact, Setting) else (fact.says, fact.worker, fact.pid)
+
+
+def _safe(fact: Setting | Sign) -> Setting | Sign:
+    if isinstance(fact, Setting):
+        return masked(fact)
+    values = {name: quote(str(value)) for name, value in fact.values.items()}
+    worker = fact.worker and quote(fact.worker)
+    return replace(fact, text=quote(fact.text), worker=worker, values=values)
+
+
+def polls_for(polling: Polling) -> list[Poll]:
+    """Inquiries come first: what they learn can make another route unsafe."""
+    polls: list[Poll] = [
+        InquiryPoll(route=each.route, every=each.every, inquiry=each) for each in polling.inquiries
+    ]
+    if polling.health:
+        polls.append(HealthPoll(route=polling.health))
+    if polling.metrics and polling.measures:
+        polls.append(MetricsPoll(route=polling.metrics, polling=polling))
+    return polls

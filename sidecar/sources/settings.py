@@ -1,0 +1,116 @@
+"""The server's present settings, as its profile reads them, and where it is deployed."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+from sidecar.model.fact import Placement
+from sidecar.model.kinds import Platform
+from sidecar.model.options import THREAD_COUNTS, read_options
+from sidecar.model.profile import Process
+from sidecar.model.settings import DEFAULT, UNKNOWN, Setting
+from sidecar.redact import MASK, quote
+from sidecar.sources.base import Context, Source, Target
+
+MAX_VALUE = 200
+
+
+class SettingsSource(Source):
+    name = "settings"
+    every = 1.0
+    blocking = True  # the server's files may be on a slow volume
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._read_for: Hashable = None
+        self._instance: Hashable = None
+        self._seen: Target | None = None
+        self._told: dict[Hashable, Setting] = {}
+
+    def sample(self) -> None:
+        target = self.context.target
+        if target is None or target is self._seen:
+            return
+        self._seen = target
+        if (state := composition(target)) == self._read_for or not target.main.argv:
+            return
+        self._read_for = state
+        settings, trouble = read_settings(target)
+        now = self.context.now()
+        if (instance := (target.main.pid, target.started)) != self._instance:
+            self._instance = instance
+            self.context.emit(Placement(time=now, platform=platform_of(target.main)))
+            # What the last instance had, and this one lacks, must not linger.
+            settings = {series: _unset(old) for series, old in self._told.items()} | settings
+        for series, setting in settings.items():
+            if self._told.get(series) != setting:
+                self._told[series] = setting
+                self.context.emit(replace(setting, time=now))
+        if trouble:
+            self.blind(*trouble)
+        else:
+            self.sees()
+
+
+def composition(target: Target) -> Hashable:
+    """Changes when settings may have: a new profile or version, or another set of workers."""
+    pids = frozenset(process.pid for process in target.workers.values())
+    return tuple(profile.name for profile in target.profiles), target.version, pids
+
+
+def read_settings(target: Target) -> tuple[dict[Hashable, Setting], tuple[str, str] | None]:
+    """The settings by series, safe to keep, and the blind spot if there is one."""
+    settings: dict[Hashable, Setting] = {}
+    trouble = None
+    try:
+        for setting in islice(_all(target), Setting.max_series):
+            safe = masked(setting)
+            settings.setdefault(safe.series, safe)  # the outer server's word counts
+    except Exception as error:  # the files are the server's, and may hold anything
+        trouble = (
+            f"some settings could not be read ({type(error).__name__})",
+            "report this as a bug, with the server's command line",
+        )
+    if not target.main.environ():
+        why = "the server's environment cannot be read"
+        trouble = why, "cap_add: [SYS_PTRACE], or run as the server's user and group"
+        for series, setting in settings.items():
+            if setting.origin == DEFAULT:
+                settings[series] = replace(_unset(setting), value=UNKNOWN, origin=why)
+    return settings, trouble
+
+
+def masked(setting: Setting) -> Setting:
+    name = quote(setting.name, MAX_VALUE)
+    # Quoted with its name, which is what marks some values as secret.
+    named = quote(f"{name}={setting.value}", len(name) + MAX_VALUE)
+    return replace(
+        setting,
+        name=name,
+        value=named[len(name) + 1 :] if named.startswith(f"{name}=") else MASK,
+        origin=quote(setting.origin),
+        scope=setting.scope and quote(setting.scope),
+        ignored=setting.ignored and quote(setting.ignored),
+    )
+
+
+def platform_of(main: Process) -> Platform:
+    environ = main.environ()
+    if "KUBERNETES_SERVICE_HOST" in environ:
+        return Platform.KUBERNETES
+    if ".dockerenv" in main.listdir("/") or ".containerenv" in main.listdir("/run"):
+        return Platform.COMPOSE
+    # A desktop's terminal is itself a unit, and its shells inherit the variable.
+    if "INVOCATION_ID" in environ and "TERM" not in environ:
+        return Platform.SYSTEMD
+    return Platform.SHELL if environ else Platform.UNKNOWN
+
+
+def _all(target: Target) -> Iterator[Setting]:
+    for profile in target.profiles:
+        yield from profile.settings(target.main, target.workers)
+    yield from read_options(target.main, THREAD_COUNTS)
+
+
+def _unset(setting: Setting) -> Setting:
+    return Setting(name=setting.name, scope=setting.scope, value="unset", origin=DEFAULT)
