@@ -65,6 +65,7 @@ class Profile:
     polling: Polling = field(default_factory=Polling)
     fixes: tuple[Fix, ...] = ()
     traps: tuple[Trap, ...] = ()
+    stop_signal: int = 15  # what makes it drain and exit, for `--stop-on`: SIGTERM
 
 
 def program(argv: Sequence[str]) -> str:

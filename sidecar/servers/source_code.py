@@ -44,7 +44,7 @@ class Code:
                 yield node
 
     def assigned(self, name: str) -> tuple[Any, int] | None:
-        """A module's variable and its line. One that is set twice, or under an `if`, is computed."""
+        """A module's variable and its line. One set twice, or under an `if`, is computed."""
         return self._assigned(name, 0)
 
     def value(self, node: ast.expr, depth: int = 0) -> Any:

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, flag, program
+from sidecar.servers.bentoml.fixes import FIXES
+from sidecar.servers.bentoml.polling import POLLING
+from sidecar.servers.bentoml.settings import TRAPS, read_settings
 
 _SERVING = ("serve", "serve-http", "serve-grpc", "start-http-server", "start-runner-server")
+_IN_A_CONTAINER = frozenset({"BENTOML_CONTAINERIZED", "BENTOCLOUD_DEPLOYMENT_URL"})
 _RESPAWN_WITHIN = 15.0  # circus looks every 10 s from 1.1 on
 
 
@@ -27,7 +31,7 @@ def identify(process: Process) -> Role | None:
     index = int(number) if number.isascii() and number.isdigit() else None
     if module == "service":
         # BentoML's own images set this, and circus then leaves a dead worker dead.
-        containerized = "BENTOML_CONTAINERIZED" in process.environ()
+        containerized = not _IN_A_CONTAINER.isdisjoint(process.environ())
         respawn = Respawn.NEVER if containerized else Respawn.USUALLY
         name = flag(process.argv, "--service-name") or ""
         return Role("service", name, index, respawn, _RESPAWN_WITHIN)
@@ -46,4 +50,8 @@ PROFILE = Profile(
     identify=identify,
     distributions=("bentoml",),
     embeds=("uvicorn",),
+    settings=read_settings,
+    polling=POLLING,
+    fixes=FIXES,
+    traps=TRAPS,
 )

@@ -116,7 +116,7 @@ def _imports(code: Code, module: str) -> Iterator[str]:
 
 
 def _entry(worker: Process) -> tuple[str, str]:
-    """The folder of the code and the service's module. A worker is given a module, a folder or a tag."""
+    """The code's folder and the service's module, from a module, a folder or a bento's tag."""
     argv = list(worker.argv)
     target = argv[argv.index("-m") + 2] if "-m" in argv[:-2] else "."
     root = flag(argv, "--working-dir") or "."

@@ -73,8 +73,8 @@ def _memory(case: Case) -> Iterator[str]:
             )
             if not batches or batches.value != "false":
                 text = case.fill(
-                    f"{lower}turn batching off with runners.{{name}}.batching.enabled: false in the "
-                    "BENTOML_CONFIG file: a batch needs the memory of all its requests at once."
+                    f"{lower}turn batching off with runners.{{name}}.batching.enabled: false in "
+                    "the BENTOML_CONFIG file: a batch needs the memory of all its requests at once."
                 )
                 yield text[0].upper() + text[1:]
         else:
@@ -111,7 +111,7 @@ def _threads(case: Case) -> Iterator[str]:
         )
     if _has_runners(case):
         yield case.fill(
-            "BentoML only sets thread-count variables such as OMP_NUM_THREADS{now:OMP_NUM_THREADS}, "
+            "BentoML only sets variables such as OMP_NUM_THREADS{now:OMP_NUM_THREADS}, "
             "from runners.{name}.resources.cpu. Limit any other pool in the runnable's __init__: "
             f"torch.set_num_threads({count}), cv2.setNumThreads({count}), "
             f"or ONNX Runtime's intra_op_num_threads={count}."
@@ -131,7 +131,7 @@ def _timer_fires_in_a_request(case: Case) -> Iterator[str]:
             f"Upgrade uvicorn{now} in the bento: pip install 'uvicorn>=0.27.1'. Before it, the 5 s "
             "keep-alive timer can fire during a request that passes through BaseHTTPMiddleware."
         )
-        yield "Until then, rewrite that middleware as plain ASGI, or have callers reuse no connection."
+        yield "Until then, rewrite that middleware as plain ASGI, or reuse no connection."
 
 
 def _concurrency(kind: Kind) -> Fix:
@@ -170,15 +170,15 @@ FIXES = (
     _either(
         Kind.REQUEST_TIMEOUT,
         runners="Raise the time-out that expired, in seconds, in the BENTOML_CONFIG file: "
-        "api_server.traffic.timeout{now:api_server.traffic.timeout} or runners.{name}.traffic.timeout"
-        "{now:traffic.timeout}. Up to 1.0.19 they are api_server.timeout and runners.timeout.",
+        "api_server.traffic.timeout{now:api_server.traffic.timeout} or "
+        "runners.{name}.traffic.timeout{now:traffic.timeout}. Up to 1.0.19 they are api_server.timeout and runners.timeout.",
         services="Raise traffic.timeout{now:traffic.timeout} above the slowest call, in seconds, "
         'in this service and any that calls it: @bentoml.service(traffic={"timeout": 300}).',
     ),
     _either(
         Kind.EVENT_LOOP_BLOCKED,
-        runners="In an async API, call the runner with `await runner.async_run(...)`, and move other "
-        "slow work into a runner; or declare the API with plain `def`.",
+        runners="In an async API, call the runner with `await runner.async_run(...)`, and move "
+        "other slow work into a runner; or declare the API with plain `def`.",
         services="Declare the method with plain `def`, so that it runs in a thread, or call other "
         "services through `await self.other.to_async.method(...)`.",
     ),

@@ -1,4 +1,4 @@
-"""BentoML's routes. `/readyz` is left alone: it calls the runners, and logs tracebacks in an outage."""
+"""BentoML's routes. `/readyz` is left alone: in an outage it adds tracebacks to the log."""
 
 from collections.abc import Mapping
 

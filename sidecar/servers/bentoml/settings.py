@@ -32,7 +32,7 @@ _CPU = Option("resources.cpu", means=Means.CPU_QUOTA)
 _NO_CODE = "unless the code sets another value: its definition was not found"
 
 
-def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
+def read_settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
     config = read_configuration(main)
     pools = {pool_of(name): worker for name, worker in workers.items() if worker.argv}
     runners = {pool: each for pool, each in pools.items() if flag(each.argv, "--runner-name")}

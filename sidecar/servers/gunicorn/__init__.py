@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, program
+from sidecar.servers.gunicorn.fixes import FIXES
+from sidecar.servers.gunicorn.settings import TRAPS, read_settings
 
 
 def _is_gunicorn(process: Process) -> bool:
@@ -29,4 +31,7 @@ PROFILE = Profile(
     identify=identify,
     distributions=("gunicorn",),
     embeds=("uvicorn",),
+    settings=read_settings,
+    fixes=FIXES,
+    traps=TRAPS,
 )

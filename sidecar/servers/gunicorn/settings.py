@@ -27,7 +27,7 @@ _OPTIONS = (
 _IN_FILE = {"--keep-alive": "keepalive", "--preload": "preload_app"}
 
 
-def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
+def read_settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
     environ = main.environ()
     try:
         extra = shlex.split(environ.get("GUNICORN_CMD_ARGS", ""))

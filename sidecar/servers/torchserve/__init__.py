@@ -4,6 +4,9 @@ import json
 from collections.abc import Sequence
 
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
+from sidecar.servers.torchserve.fixes import FIXES
+from sidecar.servers.torchserve.polling import POLLING
+from sidecar.servers.torchserve.settings import TRAPS, read_settings
 
 
 def recognise(process: Process, family: Sequence[Process]) -> bool:
@@ -35,4 +38,8 @@ PROFILE = Profile(
     recognise=recognise,
     identify=identify,
     distributions=("torchserve", "torchserve-nightly"),
+    settings=read_settings,
+    polling=POLLING,
+    fixes=FIXES,
+    traps=TRAPS,
 )

@@ -58,7 +58,7 @@ def _memory(case: Case) -> Iterator[str]:
             "default there is one for each core or GPU."
         )
     if case.draft.kind is not Kind.GPU_OOM:
-        yield "Cap the frontend's heap with vmargs=-Xmx1g in config.properties: it shares the limit."
+        yield "Cap the JVM's heap with vmargs=-Xmx1g in config.properties: it shares the limit."
 
 
 def _slow_load(case: Case) -> Iterator[str]:
@@ -105,7 +105,8 @@ FIXES = (
         Fix(
             kind,
             "TorchServe goes on with a request whose caller has left. To skip those still queued, "
-            f"set clientTimeoutInMills{{now:clientTimeoutInMills}} just below the callers' deadline, {_YAML}.",
+            f"set clientTimeoutInMills{{now:clientTimeoutInMills}} just below the callers' "
+            f"deadline, {_YAML}.",
         )
         for kind in (Kind.CLIENT_TIMEOUT, Kind.CLIENT_DISCONNECT)
     ),

@@ -35,7 +35,7 @@ def _models(answer: Answer) -> Iterator[Setting | Sign]:
 
 def _described(name: str, model: Mapping[str, Any], answer: Answer) -> Iterator[Setting | Sign]:
     living = (answer.workers.get(worker["pid"]) for worker in model["workers"])
-    pool = next((pool_of(worker) for worker in living if worker), f"model:{name}")
+    pool = next((pool_of(worker) for worker in living if worker), f"worker:{name}")
     for option in MODEL_OPTIONS:
         if option.name in model:
             yield from option.settle((str(model[option.name]), "the management API"), scope=pool)
@@ -44,7 +44,9 @@ def _described(name: str, model: Mapping[str, Any], answer: Answer) -> Iterator[
         for worker in model["workers"]:
             pid = int(worker["pid"])
             if worker["status"] == "READY" and pid > 0 and not answer.alive(pid):
-                text = f"describe-model says that worker {worker['id']} of {name} is READY, but its pid {pid} has gone"
+                text = (
+                    f"describe-model says that a worker of {name} is READY; its pid {pid} is gone"
+                )
                 yield told(Kind.CANCEL_KILLS_WORKER, text, worker=pool, pid=pid, lost="true")
 
 

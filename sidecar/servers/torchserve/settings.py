@@ -42,11 +42,7 @@ MODEL_OPTIONS = (
 _ONLY_IN_THE_ARCHIVE = frozenset({"clientTimeoutInMills"})
 
 
-def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
-    family = [main, *workers.values()]
-    jvm = next((each for each in family if "org.pytorch.serve.ModelServer" in each.argv), None)
-    if jvm is None:
-        return
+def read_settings(jvm: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
     environ, file = jvm.environ(), _configuration(jvm)
     variables_count = file.get("enable_envvars_config", ("",))[0].lower() == "true"
 

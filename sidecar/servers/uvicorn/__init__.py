@@ -3,12 +3,19 @@
 from collections.abc import Sequence
 
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
+from sidecar.servers.uvicorn.fixes import FIXES
+from sidecar.servers.uvicorn.settings import TRAPS, read_settings, script_of
 
 
 def recognise(process: Process, family: Sequence[Process]) -> bool:
     if program(process.argv) == "fastapi":
         return "run" in process.argv or "dev" in process.argv
-    return program(process.argv) == "uvicorn"
+    return program(process.argv) == "uvicorn" or "uvicorn.run(" in _script(process)
+
+
+def _script(process: Process) -> str:
+    path = script_of(process)
+    return (process.read(path) or "") if path else ""
 
 
 def identify(process: Process) -> Role | None:
@@ -28,4 +35,7 @@ PROFILE = Profile(
     recognise=recognise,
     identify=identify,
     distributions=("uvicorn",),
+    settings=read_settings,
+    fixes=FIXES,
+    traps=TRAPS,
 )

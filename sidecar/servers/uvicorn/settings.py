@@ -31,13 +31,13 @@ _WITH_VARIABLES = tuple(
 )
 
 
-def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
-    """Nothing for a server that embeds uvicorn: it passes values of its own, which we cannot see."""
-    by_command = program(main.argv) == "uvicorn"
-    found = {
-        setting.name: setting
-        for setting in (read_options(main, _WITH_VARIABLES) if by_command else _in_script(main))
-    }
+def read_settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
+    """Nothing for a server that embeds uvicorn: the values that it passes cannot be seen."""
+    options = {"uvicorn": _WITH_VARIABLES, "fastapi": _OPTIONS}.get(program(main.argv))
+    settings = read_options(main, options) if options else _in_script(main)
+    found = {setting.name: setting for setting in settings}
+    if program(main.argv) == "fastapi" and "dev" in main.argv and "--no-reload" not in main.argv:
+        found["--reload"] = replace(found["--reload"], value="true", means=Means.RECYCLE)
     count = found.get("--workers")
     if count and is_on(found["--reload"].value) and (count.number or 1) > 1:
         ignored = f"{count.value} in {count.origin}"
@@ -45,9 +45,17 @@ def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]
     yield from found.values()
 
 
+def script_of(process: Process) -> str | None:
+    """The file that Python was given, by its path or with -m."""
+    name = program(process.argv)
+    if name.endswith(".py"):
+        return next((word for word in process.argv if word.endswith(name)), None)
+    return name.replace(".", "/") + ".py" if "-m" in process.argv[1:3] else None
+
+
 def _in_script(main: Process) -> Iterator[Setting]:
-    script = next((word for word in main.argv if word.endswith(".py")), None)
-    code = Code.read(main, script or program(main.argv).replace(".", "/") + ".py")
+    script = script_of(main)
+    code = Code.read(main, script) if script else None
     if code is None:
         return
     for call in code.calls("run", "Config"):

@@ -66,6 +66,8 @@ class ProbeSource(Source):
         if target.listeners != self._listeners:
             self._listeners = target.listeners
             for poll in self._polls:
+                if poll.endpoint is None and not poll.failures:
+                    poll.due = min(poll.due, now)
                 poll.endpoint = None
         if target.listeners:
             self._listening_since = min(self._listening_since, now)
@@ -77,8 +79,12 @@ class ProbeSource(Source):
             if poll.route.enable:
                 self.blind(f"{path} is off or unsafe to poll", poll.route.enable, path)
             return
-        poll.endpoint = poll.endpoint or endpoint_of(poll.route, settings, target.listeners)
+        if not self._may_reach(target):
+            poll.due = self.context.now() + LONGEST_WAIT
+            return
+        poll.endpoint = poll.endpoint or endpoint_of(poll.route, settings, target)
         if poll.endpoint is None:
+            poll.due = self.context.now() + EVERY
             if self.context.now() > self._listening_since + PORTS_OPEN_WITHIN:
                 port = port_of(poll.route, settings)
                 reason = f"{path} is not polled: the server does not listen on port {port}"
@@ -86,16 +92,13 @@ class ProbeSource(Source):
                     reason, f"serve it on a TCP port, set by {poll.route.port_setting}", path
                 )
             return
-        if not self._may_reach(target):
-            poll.due = self.context.now() + LONGEST_WAIT
-            return
         try:
             for fact in poll.run(Visit(self.context, target, poll.endpoint, settings)):
                 if isinstance(fact, Setting) and not fact.scope:
                     self._learnt[fact.name] = fact.value
                 self.context.emit(fact)
         except ConnectionRefusedError:  # it is stopping, or has yet to accept
-            poll.due = self.context.now() + EVERY
+            poll.due, poll.endpoint = self.context.now() + EVERY, None
         except Unreadable as error:
             self._back_off(poll, error)
         else:

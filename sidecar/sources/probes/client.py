@@ -3,12 +3,13 @@
 import io
 import socket
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPException, HTTPResponse
 from typing import Any, cast
 from urllib.parse import quote
 
 from sidecar.model.probes import PROBE_ADDRESS, PROBE_AGENT
+from sidecar.sources.ports import own_polls
 
 TIMEOUT = 2.0  # for the whole exchange; Kubernetes allows its probes 1 s
 MAX_BYTES = 2 << 20  # vLLM's page, with many adapters, is a quarter of this
@@ -38,7 +39,7 @@ class Reply:
 def get(endpoint: Endpoint, path: str, timeout: float = TIMEOUT) -> Reply:
     """Raises `ConnectionRefusedError` or `Unreadable`."""
     deadline = time.monotonic() + timeout
-    host = f"[{endpoint.host}]" if ":" in endpoint.host else endpoint.host
+    host = "localhost" if ":" in endpoint.host else endpoint.host
     request = (
         f"GET {quote(path, safe='/?=&%:')} HTTP/1.1\r\nHost: {host}:{endpoint.port}\r\n"
         f"User-Agent: {PROBE_AGENT}\r\nAccept: */*\r\nConnection: close\r\n\r\n"
@@ -63,12 +64,17 @@ def get(endpoint: Endpoint, path: str, timeout: float = TIMEOUT) -> Reply:
 
 
 def _connect(endpoint: Endpoint, timeout: float) -> socket.socket:
+    if endpoint.host == "::":  # which takes IPv4 too, unless it is IPv6 only
+        try:
+            return _connect(replace(endpoint, host="127.0.0.1"), timeout)
+        except ConnectionRefusedError:
+            return _connect(replace(endpoint, host="::1"), timeout)
     ipv6 = ":" in endpoint.host
     connection = socket.socket(socket.AF_INET6 if ipv6 else socket.AF_INET)
     try:
         connection.settimeout(timeout)
-        if not ipv6:
-            connection.bind((PROBE_ADDRESS, 0))
+        connection.bind(("::" if ipv6 else PROBE_ADDRESS, 0))
+        own_polls.append(connection.getsockname()[1])
         connection.connect((endpoint.host, endpoint.port))
         if not endpoint.tls:
             return connection

@@ -65,7 +65,7 @@ class HealthPoll(Poll):
         try:
             status = get(visit.endpoint, self.route.path).status
         except ConnectionRefusedError:
-            refused = True
+            refused, self.endpoint = True, None
         except Unreadable:
             pass  # no answer is the finding here, not a blind spot
         if status in NOT_FOR_US:

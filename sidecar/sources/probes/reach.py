@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
 import psutil
 
+from sidecar.linux import listeners, procfs
 from sidecar.model.polling import Route
+from sidecar.sources.base import Target
 from sidecar.sources.probes.client import Endpoint
-
-TCP_LISTEN = "0A"  # <net/tcp_states.h>, as /proc/net/tcp prints it
 
 
 def shares_our_network(pid: int) -> bool:
@@ -28,36 +28,28 @@ def port_of(route: Route, settings: Mapping[str, str]) -> int | None:
     return int(match[1]) if match else route.port
 
 
-def endpoint_of(
-    route: Route, settings: Mapping[str, str], listeners: Sequence[tuple[str, int]]
-) -> Endpoint | None:
+def endpoint_of(route: Route, settings: Mapping[str, str], target: Target) -> Endpoint | None:
+    """Asks the kernel whose port it is: a setting, or `--server-port`, may name anyone's."""
     port = port_of(route, settings)
-    hosts = [_reachable(host, held) for host, held in listeners if held == port]
-    if port is None or not hosts:
+    table = listeners.listening(target.main.pid)
+    on_port = {inode: host for inode, (host, bound) in table.items() if bound == port}
+    if port is None or not on_port:
+        return None
+    strangers = set(on_port)
+    for pid in (target.main.pid, *target.pids):
+        with suppress(OSError):
+            strangers -= procfs.socket_inodes(pid) if strangers else set()
+    # With a stranger on the same port, we could not be sure whom we would reach.
+    if strangers:
         return None
     tls = settings.get(route.port_setting or "", "").lower().startswith("https:")
-    return Endpoint(min(hosts, key=lambda host: ":" in host), port, tls)
+    return Endpoint(min(map(_reachable, on_port.values()), key=lambda host: ":" in host), port, tls)
 
 
-def _reachable(host: str, port: int) -> str:
+def _reachable(host: str) -> str:
     address = ip_address(host)
     address = getattr(address, "ipv4_mapped", None) or address
-    if not address.is_unspecified:
-        return str(address)
-    # `::` takes IPv4 too, unless it is IPv6 only. Then that port may be someone else's.
-    return "::1" if address.version == 6 and not _dual_stack(port) else "127.0.0.1"
-
-
-def _dual_stack(port: int) -> bool:
-    with open("/proc/thread-self/net/tcp") as table:
-        next(table)
-        for line in table:
-            _, local, _, state, _ = line.split(None, 4)
-            if state != TCP_LISTEN:  # listeners come first
-                break
-            if local.endswith(f":{port:04X}"):
-                return False
-    return True
+    return "127.0.0.1" if str(address) == "0.0.0.0" else str(address)
 
 
 def own_pids(pids: Iterable[int]) -> dict[int, int]:
