@@ -1,0 +1,40 @@
+"""What every account of a hang has in common."""
+
+from sidecar.model.findings import Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.processes import Exit
+from sidecar.model.timeline import Timeline
+from sidecar.rules.progress.stuck import Suspect, stack_evidence
+
+SEE_STACKS = "Run `sidecar dump` to see where each thread waits."
+
+
+def hang_draft(
+    timeline: Timeline,
+    since: float,
+    at: float,
+    summary: str,
+    *evidence: Evidence,
+    fix: tuple[str, ...],
+    suspect: Suspect | None = None,
+) -> Draft:
+    last_exit = timeline.at(Exit, since, False)
+    return Draft(
+        subject=f"hang:{last_exit.subject if last_exit else ''}",
+        kind=Kind.WORKER_HANG,
+        confidence=Confidence.SUSPECTED,
+        severity=Severity.WARNING,
+        first_seen=since,
+        last_seen=at,
+        ongoing=True,
+        summary=summary,
+        evidence=(*evidence, *([stack_evidence(suspect.dump, suspect.thread)] if suspect else [])),
+        fix=fix,
+        worker=suspect.dump.worker if suspect else None,
+        dumps=(suspect.dump.id,) if suspect else (),
+        next_check=(
+            "Run `sidecar dump` again: a stack that has not changed is not just slow."
+            if suspect
+            else SEE_STACKS
+        ),
+    )

@@ -1,0 +1,217 @@
+"""`worker-hang`: work is pending, and nothing progresses for `--hang-after`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from sidecar.model.findings import WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Severity
+from sidecar.model.processes import Exit, Server, WorkerSample, pool_of
+from sidecar.model.stacks import StackDump
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import cores, counted, duration, who
+from sidecar.rules.base import rule
+from sidecar.rules.progress import effort
+from sidecar.rules.progress.draft import hang_draft
+from sidecar.rules.progress.phase import says_it_is_starting, starting_thread
+from sidecar.rules.progress.stuck import Suspect, likeliest, stack_evidence, waiting_handlers
+from sidecar.rules.progress.waiting import longest_wait, progress_counter
+
+STARVED_SECONDS = 5.0  # work that has waited this long is not being taken by another worker
+RECENT_EXITS = 3  # a hang stays on record under each of these kills, as what led to it
+STOPPED = ("T", "t")
+
+RESTART = "Restart the server to serve again; a liveness probe that runs a real request would."
+IF_IT_IS_SLOW = "If requests really wait this long, raise --hang-after (now {}) above their time."
+
+
+@rule(every=2.0)
+def worker_hang(timeline: Timeline) -> Iterator[Draft]:
+    now = timeline.now
+    exits = timeline.between(Exit, now - WorkerSample.keep, now, False)[-RECENT_EXITS:]
+    moments = [*(each.time - 1 for each in exits), now] if timeline.policy.live else [now]
+    drafts = {}
+    for at in moments:
+        if draft := _hang(timeline, at):
+            over = replace(draft, ongoing=False, failing=False)
+            drafts[draft.subject] = draft if at == now else over
+    yield from drafts.values()
+
+
+def _hang(timeline: Timeline, at: float) -> Draft | None:
+    """The most exact account wins, so that one hang is one finding."""
+    server = timeline.at(Server, at)
+    if timeline.policy.live and not (server and server.running):
+        return None
+    return (
+        _stopped_process(timeline, at)
+        or _stalled_engine(timeline, at)
+        or _stuck_handler(timeline, at)
+        or _silent_server(timeline, at)
+    )
+
+
+def _stopped_process(timeline: Timeline, at: float) -> Draft | None:
+    workers = effort.alive(timeline, at)
+    for sample in (each for each in workers if each.state in STOPPED):
+        since = sample.time
+        for earlier in reversed(timeline.between(WorkerSample, 0.0, at, sample.worker)):
+            if earlier.state not in STOPPED:
+                break
+            since = earlier.time
+        if at - since < timeline.policy.hang_after:
+            continue
+        wait = longest_wait(timeline, at)
+        by = "a debugger" if sample.state == "t" else "a signal such as SIGSTOP"
+        draft = hang_draft(
+            timeline,
+            since,
+            at,
+            f"{WHO} has been stopped for {duration(at - since)} by {by}, and serves nothing.",
+            Evidence.at(since, "process", f"pid {sample.pid} entered state {sample.state}"),
+            *([wait.evidence] if wait else []),
+            fix=(f"Resume it with `kill -CONT {sample.pid}`, and find what stopped it.",),
+        )
+        pool = (each for each in workers if pool_of(each.worker) == pool_of(sample.worker))
+        starved = wait is not None and at - wait.since >= STARVED_SECONDS
+        return replace(
+            draft,
+            worker=sample.worker,
+            confidence=Confidence.CERTAIN,
+            next_check=None,
+            failing=starved and all(each.state in STOPPED for each in pool),
+        )
+    return None
+
+
+def _stalled_engine(timeline: Timeline, at: float) -> Draft | None:
+    """Busy or not: ranks that wait for each other in NCCL spin at full speed."""
+    counter = progress_counter(timeline, at)
+    if counter is None or not counter.repeated:
+        return None
+    wait = longest_wait(timeline, at)
+    # A frozen engine's gauges do not count the requests that arrive after it froze.
+    busy_since = counter.busy_since if counter.requests else wait.since if wait else at
+    since = max(busy_since, counter.flat_since)
+    if timeline.policy.live:
+        if at - since < timeline.policy.hang_after or effort.loading(timeline, at):
+            return None
+    elif not counter.requests:  # a finished log counts if it ends so, however soon
+        return None
+    work = counted(counter.requests, "request") if counter.requests else "requests"
+    flat = f"its progress counters have not moved, with {work} running or waiting"
+    dumps = effort.last_dumps(timeline, since, at)
+    suspect = likeliest(dumps, computing=bool(effort.computing(timeline, since, at)))
+    lasted = f" for {duration(at - since)}" if timeline.policy.live else ""
+    where = f"; {who(suspect.dump.worker)} is in {suspect.thread.place}" if suspect else ""
+    draft = hang_draft(
+        timeline,
+        since,
+        at if timeline.policy.live else counter.read,
+        f"The engine has made no progress{lasted} with {work} pending{where}.",
+        Evidence.at(counter.read, counter.source, flat),
+        *([wait.evidence] if wait else []),
+        fix=(
+            RESTART,
+            "With several GPUs, set NCCL_DEBUG=WARN and look in `dmesg` for Xid errors: "
+            "one rank that fails leaves the others waiting.",
+        ),
+        suspect=suspect,
+    )
+    check = "Run `sidecar dump` and compare the workers' stacks; one long prompt looks the same."
+    return replace(draft, next_check=check, dumps=tuple(dump.id for dump in dumps))
+
+
+def _stuck_handler(timeline: Timeline, at: float) -> Draft | None:
+    """A thread that has not run once since an earlier dump, even if its caller has long gone."""
+    for dump in effort.last_dumps(timeline, float("-inf"), at):
+        for suspect in waiting_handlers(timeline, dump):
+            if dump.time - suspect.since < timeline.policy.hang_after:
+                continue
+            if effort.computing(timeline, suspect.since, at) or _counting(timeline, at):
+                return None
+            wait = longest_wait(timeline, at)
+            since = min(suspect.since, wait.since) if wait else suspect.since
+            never = (
+                f"it did not run once in the {duration(dump.time - suspect.since)} between dumps"
+            )
+            draft = _stuck_in(timeline, suspect, since, at, *([wait.evidence] if wait else []))
+            evidence = (*draft.evidence, Evidence.at(dump.time, "stacks", never))
+            return replace(draft, evidence=evidence)
+    return None
+
+
+def _silent_server(timeline: Timeline, at: float) -> Draft | None:
+    wait = longest_wait(timeline, at)
+    if wait is None or at - wait.since < timeline.policy.hang_after:
+        return None
+    dumps = effort.last_dumps(timeline, wait.since, at)
+    if says_it_is_starting(timeline, at) or any(map(starting_thread, dumps)):
+        return None
+    if _counting(timeline, at) or effort.loading(timeline, at):
+        return None
+    silence = f"{wait.what} for {duration(at - wait.since)}"
+    if busy := effort.computing(timeline, wait.since, at):
+        suspect = likeliest([dump for dump in dumps if dump.worker in busy], computing=True)
+        if suspect is None or not _unchanging(timeline, suspect, wait.since):
+            return None
+        summary = (
+            f"{silence} while {who(suspect.dump.worker)} uses {cores(busy[suspect.dump.worker])} "
+            f"in {suspect.thread.place}: a long computation, or a spin."
+        )
+        fix = ("If no request should compute for this long, check that loop's way out.",)
+        draft = hang_draft(
+            timeline, wait.since, at, summary, wait.evidence, fix=fix, suspect=suspect
+        )
+        return replace(draft, severity=Severity.INFO, subject=f"long:{wait.since:.0f}")
+    if suspect := likeliest(dumps):
+        return _stuck_in(timeline, suspect, wait.since, at, wait.evidence)
+    idle = Evidence.at(at, "process", "no worker is computing or loading")
+    if not any(thread.loop for dump in dumps for thread in dump.threads):
+        summary = f"{silence}, and no worker is doing anything."
+        return hang_draft(
+            timeline, wait.since, at, summary, wait.evidence, idle, fix=_fix(timeline)
+        )
+    draft = hang_draft(
+        timeline,
+        wait.since,
+        at,
+        f"{silence} while the event loop is idle: a coroutine is probably waiting for ever, "
+        "which stacks cannot show.",
+        wait.evidence,
+        idle,
+        *[stack_evidence(dump, each) for dump in dumps for each in dump.working][:2],
+        fix=("Put a time-out (`asyncio.timeout`) on what the route awaits.", *_fix(timeline)),
+    )
+    check = "List the tasks: `python -m asyncio ps PID` on Python 3.14, else `asyncio.all_tasks()`."
+    return replace(draft, dumps=tuple(dump.id for dump in dumps), next_check=check)
+
+
+def _stuck_in(
+    timeline: Timeline, suspect: Suspect, since: float, at: float, *evidence: Evidence
+) -> Draft:
+    place = suspect.thread.place
+    how = "deadlocked" if suspect.thread.deadlocked else "stuck"
+    summary = f"{WHO} is {how} in {place}, and has made no progress for {duration(at - since)}."
+    mend = f"Find what {place} waits for (a lock, a queue, a remote call), and give it a time-out."
+    fix = (mend, *_fix(timeline))
+    return hang_draft(timeline, since, at, summary, *evidence, fix=fix, suspect=suspect)
+
+
+def _fix(timeline: Timeline) -> tuple[str, ...]:
+    return RESTART, IF_IT_IS_SLOW.format(duration(timeline.policy.hang_after))
+
+
+def _counting(timeline: Timeline, at: float) -> bool:
+    """The server's own counter shows it at work, as on a GPU, where the CPU may rest."""
+    counter = progress_counter(timeline, at)
+    if counter is None or not counter.requests:
+        return False
+    return at - counter.flat_since < timeline.policy.hang_after
+
+
+def _unchanging(timeline: Timeline, suspect: Suspect, since: float) -> bool:
+    place, last = suspect.thread.place, suspect.dump
+    return place is not None and all(
+        any(each.place and each.place.function == place.function for each in dump.working)
+        for dump in timeline.between(StackDump, since, last.time, last.worker)
+    )

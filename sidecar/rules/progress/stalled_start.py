@@ -1,0 +1,71 @@
+"""`worker-hang` at start-up: loading may take any time, but not while nothing at all happens."""
+
+from collections.abc import Iterator
+
+from sidecar.model.activity import Transfer
+from sidecar.model.findings import Evidence
+from sidecar.model.kinds import Kind
+from sidecar.model.processes import Server
+from sidecar.model.signs import Says, Sign
+from sidecar.model.stacks import StackRequest
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import duration
+from sidecar.rules.base import Verdict, rule
+from sidecar.rules.progress import effort
+from sidecar.rules.progress.draft import hang_draft
+from sidecar.rules.progress.phase import has_no_port_yet, says_it_is_starting, starting_thread
+from sidecar.rules.progress.stuck import likeliest
+from sidecar.rules.progress.waiting import longest_wait
+
+FLAT_CORES = 0.02  # a supervisor's ticks and our own polls
+FLAT_BYTES = 2 << 20
+TRANSFER_LAG = 11.0  # reads and writes are counted every 10 s
+NEWS = (Says.STARTING, Says.LOADING, Says.PROGRESS, Says.WORKER_STARTED)
+
+
+@rule(every=4.0)
+def stalled_start(timeline: Timeline) -> Iterator[Verdict]:
+    now, hang_after = timeline.now, timeline.policy.hang_after
+    server = timeline.latest(Server)
+    if not timeline.policy.live or server is None or not server.running:
+        return
+    said = says_it_is_starting(timeline, now)
+    portless, wait = has_no_port_yet(timeline, now), longest_wait(timeline, now)
+    if not (said or portless or wait):
+        return
+    since = now - max(hang_after, TRANSFER_LAG)
+    if server.time > since or not _flat(timeline, since, now):
+        return
+    dumps = effort.last_dumps(timeline, server.time, now)
+    loading = [dump for dump in dumps if starting_thread(dump)]
+    # An idle process that never listens is looked at once, and then left alone.
+    if (said or portless) and not dumps:
+        yield StackRequest(workers=(), reason=Kind.WORKER_HANG, occasion="start")
+    if not (said or loading):
+        return
+    suspect = likeliest(loading or dumps)
+    where = f" in {suspect.thread.place}" if suspect else ""
+    yield hang_draft(
+        timeline,
+        since,
+        now,
+        f"Start-up has stalled{where}: CPU, I/O, memory and the log have been flat for "
+        f"at least {duration(now - since)}.",
+        Evidence.at(now, "process", "the server is not ready, and no process of it is at work"),
+        fix=(
+            "Check what start-up waits for: a download, a file lock, another rank or a service.",
+            f"If it must wait this long, raise --hang-after (now {duration(hang_after)}).",
+        ),
+        suspect=suspect,
+    )
+
+
+def _flat(timeline: Timeline, since: float, now: float) -> bool:
+    if timeline.between(Transfer, since, now):
+        return False
+    if any(timeline.between(Sign, since, now, says) for says in NEWS):
+        return False
+    changes = [effort.change(timeline, each, since, now) for each in effort.alive(timeline, now)]
+    return bool(changes) and all(
+        used < FLAT_CORES and abs(gained) < FLAT_BYTES for used, gained in changes
+    )
