@@ -171,7 +171,8 @@ FIXES = (
         Kind.REQUEST_TIMEOUT,
         runners="Raise the time-out that expired, in seconds, in the BENTOML_CONFIG file: "
         "api_server.traffic.timeout{now:api_server.traffic.timeout} or "
-        "runners.{name}.traffic.timeout{now:traffic.timeout}. Up to 1.0.19 they are api_server.timeout and runners.timeout.",
+        "runners.{name}.traffic.timeout{now:traffic.timeout}. Early 1.0 releases call "
+        "them api_server.timeout and runners.timeout.",
         services="Raise traffic.timeout{now:traffic.timeout} above the slowest call, in seconds, "
         'in this service and any that calls it: @bentoml.service(traffic={"timeout": 300}).',
     ),

@@ -97,7 +97,10 @@ def _runner(
         return config.get(*(f"{at}.{key}" for at in (f"runners.{name}", "runners") for key in keys))
 
     for option in (Option("max_latency_ms", "10000"), Option("max_batch_size", "100")):
-        coded, written = made and made.batching(option.name), configured(f"batching.{option.name}")
+        coded, written = (
+            made.batching(option.name) if made else None,
+            configured(f"batching.{option.name}"),
+        )
         for setting in option.settle(coded, written, scope=pool):
             if (
                 coded
@@ -125,7 +128,7 @@ def _runner(
             (str(len(variables)), "resources"), scope=pool
         )
         for option in THREAD_COUNTS:
-            if count := next(iter(variables.values()), {}).get(option.name):
+            if count := variables.get("0", {}).get(option.name):
                 yield from option.settle((str(count), origin), scope=pool)
 
 
@@ -157,7 +160,7 @@ def _service(
     yield from _cpu(given("resources.cpu"), pool)
     if made is None or made.apis:
         for option in (Option("max_latency_ms", "60000"), Option("max_batch_size", "100")):
-            yield from option.settle(made and made.batching(option.name), unseen, scope=pool)
+            yield from option.settle(made.batching(option.name) if made else unseen, scope=pool)
 
 
 def _cpu(found: Found | None, pool: str) -> Iterator[Setting]:

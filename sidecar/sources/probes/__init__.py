@@ -46,7 +46,7 @@ class ProbeSource(Source):
         self._target, now = target, self.context.now()
         # An embedded server's routes are the outer one's to expose, or not.
         own = target.profiles[:1]
-        instance = target.main.pid, target.started, [profile.name for profile in own]
+        instance = target.main.pid, target.started, tuple(profile.name for profile in own)
         if instance != self._instance:
             for poll in self._polls:
                 self.sees(poll.route.path)

@@ -1,0 +1,81 @@
+"""A process made of words and files, for profiles to read."""
+
+import posixpath
+import shlex
+from dataclasses import dataclass, field
+
+from sidecar.model.advice import Case
+from sidecar.model.findings import Draft
+from sidecar.model.kinds import Confidence, Severity
+from sidecar.model.processes import Server
+from sidecar.model.timeline import Timeline
+from sidecar.rules.risky import risky_settings
+from sidecar.sources.base import Target
+from sidecar.sources.settings import read_settings
+
+
+@dataclass
+class Fake:
+    command: str
+    env: dict = field(default_factory=dict)
+    files: dict = field(default_factory=dict)  # relative ones are in /app
+    packages: dict = field(default_factory=dict)
+    pid: int = 1
+    parent: object = None
+
+    @property
+    def argv(self):
+        return shlex.split(self.command)
+
+    def environ(self):
+        return {"PATH": "/bin", **self.env}
+
+    def cwd(self):
+        return "/app"
+
+    def read(self, path):
+        return {_absolute(name): text for name, text in self.files.items()}.get(_absolute(path))
+
+    def listdir(self, path):
+        names = map(posixpath.split, map(_absolute, self.files))
+        return [name for folder, name in names if folder == _absolute(path)]
+
+    def package_version(self, distribution):
+        return self.packages.get(distribution)
+
+    def child(self, command, **files):
+        return Fake(command, self.env, self.files | files, self.packages, self.pid + 1, self)
+
+
+def _absolute(path):
+    return posixpath.normpath(posixpath.join("/app", path))
+
+
+class Reading:
+    """What the settings source makes of a server, and what its profile then says."""
+
+    def __init__(self, profile, main, workers=None, version=None):
+        target = Target(
+            profiles=(profile,), version=version, main=main, started=0, workers=workers or {},
+            pids=frozenset(), listeners=(),
+        )  # fmt: skip
+        self.profile = profile
+        self.settings, self.trouble = read_settings(target)
+        server = Server(time=0, kind=profile.name, version=version)
+        self.timeline = Timeline([server, *self.settings.values()])
+
+    def __call__(self, name, scope=None):
+        assert self.trouble is None
+        setting = self.settings[name, scope]
+        return setting.value, setting.origin
+
+    def risks(self):
+        return [draft.summary for draft in risky_settings(self.timeline, self.profile.traps)]
+
+    def fix(self, kind, worker=None):
+        draft = Draft(
+            subject="", kind=kind, confidence=Confidence.CERTAIN, severity=Severity.WARNING,
+            first_seen=0, last_seen=0, summary="", evidence=(), fix=(), worker=worker,
+        )  # fmt: skip
+        case = Case(draft, self.timeline)
+        return "\n".join(text for fix in self.profile.fixes for text in fix.word(case))
