@@ -15,6 +15,12 @@ LATENCY_BOUNDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0,
 AMONG_SECONDS = 60.0  # see `Request.among`
 OLDEST_KEPT = 8  # see `Pending.oldest`
 
+# What a status says that the server did. gRPC's are the numbers below 100.
+SHED = frozenset({429, 503, 8, 14})  # RESOURCE_EXHAUSTED, UNAVAILABLE
+TIMED_OUT = frozenset({408, 504, 4})  # DEADLINE_EXCEEDED
+ERRED = frozenset({*range(500, 600), 2, 13, 15}) - SHED - TIMED_OUT - {501, 505}
+FAILURES = SHED | TIMED_OUT | ERRED
+
 _HOUSEKEEPING = re.compile(
     r"/(health(z|check|_generate)?|ready|readyz|readiness|live|livez|liveness|ping|metrics)/?$"
     r"|^/grpc\.(health|reflection)\.|/(Ping|Server(Live|Ready)|ModelReady)$"
@@ -61,7 +67,7 @@ class Request(Fact):
     limit: str | None = None  # the gRPC limit that it broke: a `GrpcLimit`
     detail: str | None = None  # how it ended, in our words, such as "RST_STREAM from the server"
     encrypted: bool = False  # under TLS, so inferred from the sizes and order of records
-    among: int | None = None  # how many requests ended in the `AMONG_SECONDS` up to this one
+    among: int | None = None  # how many requests there were in the `AMONG_SECONDS` up to this one
 
     @property
     def series(self) -> Hashable:

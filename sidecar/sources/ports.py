@@ -1,8 +1,9 @@
 """Which of the server's ports take callers, and which connections are the sidecar's own."""
 
-from collections import deque
+import socket
 
 from sidecar.linux.sock_diag import TCP_ESTABLISHED, SocketTable, socket_inodes
+from sidecar.model.probes import PROBE_ADDRESS
 from sidecar.sources.base import Target
 
 RECHECK_SECONDS = 5.0
@@ -10,8 +11,7 @@ OTHER_NAMESPACE = (
     'share its network (compose: `network_mode: "service:NAME"`), or run as root on the host'
 )
 
-# The local ports of our latest polls. The socket table shows no User-Agent to know them by.
-own_polls: deque[int] = deque(maxlen=8)
+OWN_POLLS = socket.inet_aton(PROBE_ADDRESS)  # the peer of the sidecar's own connections
 
 
 class PublicPorts:

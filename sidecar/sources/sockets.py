@@ -9,7 +9,7 @@ from sidecar.linux.netns import OtherNamespace
 from sidecar.linux.sock_diag import TCP_CLOSE_WAIT, TCP_ESTABLISHED, TCP_LISTEN, TcpSocket
 from sidecar.model.traffic import OLDEST_KEPT, OpenRequest, Pending, TcpCounters
 from sidecar.sources.base import Context, Source, Target
-from sidecar.sources.ports import OTHER_NAMESPACE, PublicPorts, own_polls
+from sidecar.sources.ports import OTHER_NAMESPACE, OWN_POLLS, PublicPorts
 
 # No HTTP request is shorter. WebSocket pongs and HTTP/2's pings, resets and window updates are.
 SHORTEST_REQUEST = 32
@@ -107,8 +107,7 @@ class SocketSource(Source):
         ipv6 = any(":" in host for host, _ in target.listeners)
         everything = table.read(TCP_LISTEN, TCP_ESTABLISHED, TCP_CLOSE_WAIT, ipv6=ipv6)
         self._rest_until = now + len(everything) // SOCKETS_A_SECOND
-        polls = set(own_polls)
-        ours = [each for each in everything if each.port in ports and each.peer_port not in polls]
+        ours = [each for each in everything if each.port in ports and each.peer != OWN_POLLS]
         queue = sum(each.unread for each in ours if each.state == TCP_LISTEN)
         # A caller in CLOSE_WAIT has left, so it no longer waits.
         connected = [each for each in ours if each.state == TCP_ESTABLISHED]

@@ -1,0 +1,70 @@
+"""The tap's filter, which the kernel runs on each packet. Opcodes are from <linux/filter.h>."""
+
+import struct
+from collections.abc import Collection
+
+LOAD, LOAD_HALF, LOAD_BYTE, LOAD_LENGTH = 0x20, 0x28, 0x30, 0x80
+LOAD_HALF_AT_X, LOAD_BYTE_AT_X, SET_X, SET_X_TO_IP_HEADER, COPY_TO_X = 0x48, 0x50, 0x01, 0xB1, 0x07
+ADD, ADD_X, MULTIPLY, AND, SHIFT_RIGHT = 0x04, 0x0C, 0x24, 0x54, 0x74
+JUMP, IF_EQUAL, IF_AT_LEAST, IF_ANY_BIT, IF_ABOVE_X, RETURN = 0x05, 0x15, 0x35, 0x45, 0x2D, 0x06
+PROTOCOL, PACKET_TYPE, DEVICE_TYPE = 0xFFFFF000, 0xFFFFF004, 0xFFFFF01C  # SKF_AD_*
+
+ETH_P_IP, ETH_P_IPV6, ARPHRD_LOOPBACK, PACKET_HOST, PACKET_OUTGOING = 0x800, 0x86DD, 772, 0, 4
+IPPROTO_TCP, FRAGMENT_OFFSET, FIN_SYN_RST = 6, 0x1FFF, 0x07
+
+MAX_PORTS = 64  # a jump reaches at most 255 instructions
+SHARES = 64  # connections fall into this many shares, by the caller's port
+_SPREAD = 40503  # Fibonacci hashing: Linux hands out only even ports until it runs short
+
+_Line = str | tuple[int, int] | tuple[int, int, str | None, str | None]
+
+
+def share_of(peer_port: int, first: int) -> int:
+    return (((peer_port * _SPREAD) >> 10) + SHARES - first) % SHARES
+
+
+def tcp_filter(ports: Collection[int], shares: int = SHARES, first: int = 0) -> bytes:
+    """Admits TCP to and from our own `ports`, on `shares` of the connections, but no bare ACK.
+
+    Offsets count from the IP header. Loopback shows each packet leaving and then arriving, so
+    only its arrival is taken. Elsewhere the direction tells our port from another host's.
+    """
+    return _assemble(
+        (LOAD, PROTOCOL), (IF_EQUAL, ETH_P_IP, None, "v6"),
+        (LOAD_BYTE, 9), (IF_EQUAL, IPPROTO_TCP, None, "no"),
+        (LOAD_HALF, 6), (IF_ANY_BIT, FRAGMENT_OFFSET, "no", None),
+        (SET_X_TO_IP_HEADER, 0), (IF_AT_LEAST, 0, "tcp", "tcp"),
+        "v6", (IF_EQUAL, ETH_P_IPV6, None, "no"),
+        (LOAD_BYTE, 6), (IF_EQUAL, IPPROTO_TCP, None, "no"), (SET_X, 40),
+        "tcp", (LOAD, PACKET_TYPE), (IF_EQUAL, PACKET_HOST, "arriving", None),
+        (IF_EQUAL, PACKET_OUTGOING, None, "no"),
+        (LOAD, DEVICE_TYPE), (IF_EQUAL, ARPHRD_LOOPBACK, "no", "from ours?"),
+        "arriving", (LOAD_HALF_AT_X, 2), *((IF_EQUAL, port, "to ours", None) for port in ports),
+        (LOAD, DEVICE_TYPE), (IF_EQUAL, ARPHRD_LOOPBACK, None, "no"),
+        "from ours?", (LOAD_HALF_AT_X, 0), *((IF_EQUAL, port, "from ours", None) for port in ports),
+        (RETURN, 0),
+        "from ours", (LOAD_HALF_AT_X, 2), (JUMP, 1),
+        "to ours", (LOAD_HALF_AT_X, 0),
+        (MULTIPLY, _SPREAD), (SHIFT_RIGHT, 10), (ADD, SHARES - first), (AND, SHARES - 1),
+        (IF_AT_LEAST, shares, "no", None),
+        (LOAD_BYTE_AT_X, 13), (IF_ANY_BIT, FIN_SYN_RST, "yes", None),
+        (LOAD_BYTE_AT_X, 12), (AND, 0xF0), (SHIFT_RIGHT, 2), (ADD_X, 0), (COPY_TO_X, 0),
+        (LOAD_LENGTH, 0), (IF_ABOVE_X, 0, "yes", "no"),
+        "yes", (RETURN, 0x7FFFFFFF),
+        "no", (RETURN, 0),
+    )  # fmt: skip
+
+
+def _assemble(*lines: _Line) -> bytes:
+    labels: dict[str, int] = {}
+    instructions = []
+    for line in lines:
+        if isinstance(line, str):
+            labels[line] = len(instructions)
+        else:
+            instructions.append(line)
+    program = b""
+    for following, (code, operand, *targets) in enumerate(instructions, start=1):
+        jumps = [labels[str(label)] - following if label else 0 for label in targets] or [0, 0]
+        program += struct.pack("HBBI", code, *jumps, operand)
+    return program

@@ -1,0 +1,87 @@
+"""A TPACKET_V3 receive ring. Layouts are from <linux/if_packet.h>.
+
+The kernel copies packets in and never waits for us: when the ring is full it drops our copy.
+"""
+
+import ctypes
+import mmap
+import os
+import socket
+import struct
+from collections.abc import Callable
+
+from sidecar.linux.netns import socket_beside
+
+AF_PACKET, SOL_PACKET, ETH_P_ALL, SO_ATTACH_FILTER = 17, 263, 3, 26
+PACKET_RX_RING, PACKET_STATISTICS, PACKET_VERSION, TPACKET_V3 = 5, 6, 10, 2
+TP_STATUS_USER = 1
+
+BLOCK_BYTES = 1 << 17  # holds the largest offloaded segment, of 64 KiB
+BLOCKS = 128  # large gRPC messages overran 4 MiB, and not 16
+BLOCK_MILLISECONDS = 100  # a block that is not full is handed over after this
+
+_STATUS_AT = 8
+_BLOCK = struct.Struct("12xII")  # tpacket_hdr_v1: num_pkts, offset_to_first_pkt
+_PACKET = struct.Struct("IIII10xH")  # tpacket3_hdr: next_offset, sec, nsec, snaplen, net
+
+# Takes the wall-clock time, and a buffer with an IP packet between two offsets.
+Receiver = Callable[[float, mmap.mmap, int, int], None]
+
+
+class PacketRing:
+    def __init__(self, pid: int, program: bytes) -> None:
+        """Raises PermissionError without CAP_NET_RAW."""
+        # With protocol 0 nothing arrives until `bind`, by when the filter is in place.
+        self._socket = socket_beside(pid, AF_PACKET, socket.SOCK_DGRAM, 0)
+        self._block = 0
+        try:
+            self.filter(program)
+            self._socket.setsockopt(SOL_PACKET, PACKET_VERSION, TPACKET_V3)
+            layout = BLOCK_BYTES, BLOCKS, BLOCK_BYTES, BLOCKS, BLOCK_MILLISECONDS, 0, 0
+            self._socket.setsockopt(SOL_PACKET, PACKET_RX_RING, struct.pack("7I", *layout))
+            self._ring = mmap.mmap(self.fileno(), BLOCK_BYTES * BLOCKS)
+            # Python can bind to one interface only.
+            every_interface = struct.pack("HH16x", AF_PACKET, socket.htons(ETH_P_ALL))
+            if ctypes.CDLL(None, use_errno=True).bind(self.fileno(), every_interface, 20):
+                raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+        except OSError:
+            self._socket.close()
+            raise
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def filter(self, program: bytes) -> None:
+        code = ctypes.create_string_buffer(program)
+        fprog = struct.pack("HP", len(program) // 8, ctypes.addressof(code))
+        self._socket.setsockopt(socket.SOL_SOCKET, SO_ATTACH_FILTER, fprog)
+
+    def drain(self, receive: Receiver) -> None:
+        """Hands over what is ready, at most once round the ring."""
+        ring, header = self._ring, _PACKET.unpack_from
+        for _ in range(BLOCKS):
+            block = self._block * BLOCK_BYTES
+            if not ring[block + _STATUS_AT] & TP_STATUS_USER:
+                return
+            count, offset = _BLOCK.unpack_from(ring, block)
+            offset += block
+            try:
+                for _ in range(count):
+                    following, seconds, nanoseconds, length, start = header(ring, offset)
+                    start += offset
+                    receive(seconds + nanoseconds * 1e-9, ring, start, start + length)
+                    offset += following
+            finally:
+                ring[block + _STATUS_AT : block + _STATUS_AT + 4] = bytes(4)
+                self._block = (self._block + 1) % BLOCKS
+
+    def statistics(self) -> tuple[int, int]:
+        """Packets admitted since the last call, and how many of those found the ring full."""
+        admitted, dropped, _ = struct.unpack(
+            "III", self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS, 12)
+        )
+        return admitted, dropped
+
+    def close(self) -> None:
+        self._ring.close()
+        self._socket.close()

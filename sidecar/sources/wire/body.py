@@ -1,0 +1,80 @@
+"""Finds where an HTTP/1.1 body ends, without keeping it."""
+
+import re
+
+MAX_LINE_BYTES = 1024  # of a chunk's size line, or a trailer
+TAIL_BYTES = 24
+ENDLESS = 1 << 62  # the length of a body that runs until the connection closes
+
+_CHUNK_SIZE = re.compile(rb"([0-9a-fA-F]{1,15})[ \t]*(?:;[^\n]*)?\r?\n")
+# The last event of an OpenAI or an Anthropic stream. Their clients hang up as they read it.
+_LAST_EVENT = re.compile(rb'(?:\[DONE\]|"message_stop"\s*\})\s*$')
+
+
+class Garbled(Exception):
+    """The bytes are not the protocol that they began as."""
+
+
+class Body:
+    """A body of known length, or one that runs until the connection closes."""
+
+    __slots__ = ("left", "size", "tail")
+
+    def __init__(self, length: int) -> None:
+        self.left = length
+        self.size = 0
+        self.tail = b""
+
+    @property
+    def said_all(self) -> bool:
+        """Whether the caller has the whole reply, though the framing has not yet said so."""
+        return _LAST_EVENT.search(self.tail) is not None
+
+    def feed(self, data: bytes, start: int) -> int:
+        """Returns the offset after the body's end, or -1 if there is more to come."""
+        end = self._take(data, start, self.left)
+        return -1 if self.left else end
+
+    def _take(self, data: bytes, start: int, most: int) -> int:
+        end = min(len(data), start + most)
+        self.left -= end - start
+        self.size += end - start
+        self.tail = (self.tail + data[max(start, end - TAIL_BYTES) : end])[-TAIL_BYTES:]
+        return end
+
+
+class ChunkedBody(Body):
+    __slots__ = ("_line", "_trailing")
+
+    def __init__(self) -> None:
+        super().__init__(0)
+        self._line = b""
+        self._trailing = False
+
+    @property
+    def said_all(self) -> bool:
+        return self._trailing or super().said_all
+
+    def feed(self, data: bytes, start: int) -> int:
+        while start < len(data):
+            if self.left:
+                start = self._take(data, start, self.left)
+                continue
+            end = data.find(b"\n", start) + 1
+            line, self._line = self._line + data[start : end or None], b""
+            if len(line) > MAX_LINE_BYTES:
+                raise Garbled
+            if not end:
+                self._line = line
+                break
+            start = end
+            if line in (b"\r\n", b"\n"):  # ends a chunk's data, or the trailers
+                if self._trailing:
+                    return end
+            elif not self._trailing:
+                size = _CHUNK_SIZE.fullmatch(line)
+                if size is None:
+                    raise Garbled
+                self.left = int(size[1], 16)
+                self._trailing = not self.left
+        return -1

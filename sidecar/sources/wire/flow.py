@@ -1,0 +1,92 @@
+"""One TCP connection: puts its segments in order, once each, and notices what was missed."""
+
+from sidecar.sources.wire.exchange import Conversation
+from sidecar.sources.wire.sniff import Sniffer
+
+FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+SEQUENCE_MASK, HALF_SEQUENCE = 0xFFFFFFFF, 1 << 31
+
+MAX_EARLY_SEGMENTS = 64
+MAX_EARLY_BYTES = 1 << 18
+
+_Segment = tuple[int, int, int, bytes]  # sequence, acknowledgement, flags, payload
+
+
+def ahead(sequence: int, of: int) -> int:
+    return ((sequence - of + HALF_SEQUENCE) & SEQUENCE_MASK) - HALF_SEQUENCE
+
+
+class Flow:
+    """Lists are by direction: the server's at 0, the client's at 1."""
+
+    __slots__ = ("closed", "conversation", "early", "expected", "opening", "seen", "stalled")
+
+    def __init__(self, conversation: Conversation, time: float, opening: int | None) -> None:
+        self.conversation = conversation
+        self.opening = opening  # the sequence number of the client's SYN
+        self.expected: list[int | None] = [None, None]
+        self.closed = [False, False]
+        self.early: list[tuple[bool, _Segment]] = []  # those that wait for an earlier segment
+        self.stalled = 0.0  # since when
+        self.seen = time
+
+    @property
+    def held_bytes(self) -> int:
+        return self.conversation.held_bytes + sum(len(each[3]) for _, each in self.early)
+
+    def segment(self, client: bool, segment: _Segment, time: float) -> None:
+        if not self._deliver(client, segment, time):
+            if not self.early:
+                self.stalled = time
+            self.early.append((client, segment))
+            if len(self.early) > MAX_EARLY_SEGMENTS or self.held_bytes > MAX_EARLY_BYTES:
+                self.lose(time)
+        elif self.early:
+            self._catch_up(time)
+
+    def _catch_up(self, time: float) -> None:
+        count = None
+        while count != len(self.early):
+            count = len(self.early)
+            self.early = [each for each in self.early if not self._deliver(*each, time)]
+
+    def _deliver(self, client: bool, segment: _Segment, time: float) -> bool:
+        """False if something that came before it is missing."""
+        sequence, acknowledged, flags, data = segment
+        if flags & SYN:
+            sequence += 1
+        expected, other = self.expected[client], self.expected[not client]
+        lead = 0 if expected is None else ahead(sequence, expected)
+        # Its sender has had bytes that we have not: a reply, say, that would make a close harmless.
+        if lead > 0 or (flags & ACK and other is not None and ahead(acknowledged, other) > 0):
+            return False
+        end = (sequence + len(data) + (flags & FIN)) & SEQUENCE_MASK
+        if expected is None or ahead(end, expected) > 0:
+            self.expected[client] = end
+        if data := data[-lead:]:
+            self.feed(client, data, time)
+        if flags & RST or (flags & FIN and not self.closed[client]):
+            self.closed[client] = True
+            if flags & RST:
+                self.closed[not client] = True
+            self.conversation.closed(time, by_client=client, reset=bool(flags & RST))
+        return True
+
+    def feed(self, client: bool, data: bytes, time: float) -> None:
+        conversation = self.conversation
+        if not client:
+            conversation.from_server(data, time)
+        elif isinstance(conversation, Sniffer):
+            self.conversation = conversation.recognise(data, time)
+        else:
+            conversation.from_client(data, time)
+
+    def lose(self, time: float) -> None:
+        """Gives up on what is missing, and on what waited for it. The next segment starts anew."""
+        self.conversation.lose(time)
+        for client, (_, _, flags, _) in self.early:
+            if flags & RST:
+                self.closed = [True, True]
+            elif flags & FIN:
+                self.closed[client] = True
+        self.early, self.expected = [], [None, None]

@@ -1,0 +1,151 @@
+"""The table of connections: from IP packets to conversations, bounded and expiring."""
+
+import mmap
+import socket
+import struct
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+from sidecar.sources.wire.exchange import UNFOLLOWED, Ends
+from sidecar.sources.wire.flow import ACK, FIN, RST, SEQUENCE_MASK, SYN, Flow
+from sidecar.sources.wire.sniff import Sniffer
+from sidecar.sources.wire.tally import Tally
+
+MAX_FLOWS = 16_384  # about 1 KiB each
+MAX_HELD_BYTES = 8 << 20  # of unfinished headers and early segments, over all connections
+GAP_SECONDS = 3.0  # a lost segment is sent again sooner, so after this it is we who missed it
+LINGER_SECONDS = 1.0  # a closed connection may still see a reset or a repeat
+SILENT_SECONDS = 4 * 3600.0  # beyond any reply, and TCP's keep-alive of two hours
+SWEEP_SECONDS = 60.0
+
+# Total length, addresses, then TCP's ports, sequence, acknowledgement, offset and flags.
+_IPV4 = struct.Struct("!BxH8x4s4sHHIIBB").unpack_from
+_IPV6 = struct.Struct("!4xH2x16s16sHHIIBB").unpack_from
+_TCP = struct.Struct("!HHIIBB").unpack_from
+_PLAIN_IPV4 = 0x45
+
+Key = tuple[bytes, int, bytes, int]  # the client's address and port, then the server's
+
+
+class Flows:
+    def __init__(self, tally: Tally, wanted: Callable[[Key], bool] = lambda key: True) -> None:
+        self.ports: frozenset[int] = frozenset()
+        self.clock_offset = 0.0  # from a packet's wall-clock time to ours
+        self.evicted = 0
+        self._tally, self._wanted = tally, wanted
+        self._flows: dict[Key, Flow] = {}
+        self._troubled: dict[Key, Flow] = {}  # closed, or with a gap: due for a look soon
+        self._swept = 0.0
+        self._unweighed = 0  # bytes that arrived since `held_bytes` were last added up
+
+    def __len__(self) -> int:
+        return len(self._flows)
+
+    def packet(self, time: float, buffer: bytes | mmap.mmap, start: int, end: int) -> None:
+        try:
+            first, length, source, target, sport, dport, sequence, ack, offset, flags = _IPV4(
+                buffer, start
+            )
+            header = 20
+            if first >> 4 == 6:
+                length, source, target, sport, dport, sequence, ack, offset, flags = _IPV6(
+                    buffer, start
+                )
+                header, length = 40, length and length + 40
+            elif first != _PLAIN_IPV4:
+                header = (first & 15) * 4
+                sport, dport, sequence, ack, offset, flags = _TCP(buffer, start + header)
+        except struct.error:
+            return
+        if length and start + length < end:  # Ethernet pads a short frame
+            end = start + length
+        data = buffer[start + header + (offset >> 4) * 4 : end]
+        client = dport in self.ports
+        key = (source, sport, target, dport) if client else (target, dport, source, sport)
+        time += self.clock_offset
+        flow = self._flows.get(key)
+        if flow is None or (flags & SYN and client and sequence != flow.opening):
+            if not (client and (data or flags & SYN)):
+                return
+            flow = self._open(key, time, sequence if flags & SYN else None)
+        flow.seen = time
+        expected = flow.expected
+        # Nearly every packet is the next one, and has seen all that we have.
+        if sequence == expected[client] and ack == expected[not client] and flags & 0x17 == ACK:
+            expected[client] = (sequence + len(data)) & SEQUENCE_MASK
+            if data:
+                flow.feed(client, data, time)
+            if flow.early:
+                flow.segment(client, (sequence, ack, ACK, b""), time)
+        else:
+            flow.segment(client, (sequence, ack, flags, data), time)
+            if flow.early or flags & (FIN | RST):
+                self._troubled[key] = flow
+        self._unweighed += len(data)
+        if self._unweighed > max(MAX_HELD_BYTES, len(self._flows) << 10):
+            self._shed_bytes(time)
+
+    def _open(self, key: Key, time: float, opening: int | None) -> Flow:
+        if key in self._flows:
+            self._remove([key], time)
+        elif len(self._flows) >= MAX_FLOWS:
+            self._make_room(time)
+        ends = Ends(key[0], key[1], key[3])
+        sniffer = Sniffer(ends, self._tally, from_start=opening is not None)
+        flow = self._flows[key] = Flow(sniffer if self._wanted(key) else UNFOLLOWED, time, opening)
+        return flow
+
+    def _make_room(self, time: float) -> None:
+        """A flood of connections pushes out its own kind first: those with no request open."""
+        busy = {(each.ends.peer, each.ends.peer_port) for each in self._tally.open}
+        idle = (key for key in self._flows if key[:2] not in busy)
+        batch = MAX_FLOWS // 8
+        victims = list(islice(idle, batch))
+        if len(victims) < batch:
+            victims = list(islice(self._flows, batch))
+        self.evicted += sum(not all(self._flows[key].closed) for key in victims)
+        self._remove(victims, time)
+
+    def _shed_bytes(self, time: float) -> None:
+        self._unweighed = 0
+        holding = [(held, flow) for flow in self._flows.values() if (held := flow.held_bytes)]
+        excess = sum(held for held, _ in holding) - MAX_HELD_BYTES
+        for held, flow in sorted(holding, key=lambda each: -each[0]):
+            if excess <= 0:
+                break
+            flow.lose(time)
+            self.evicted += 1
+            excess -= held
+
+    def expire(self, now: float) -> None:
+        finished = []
+        for key, flow in list(self._troubled.items()):
+            if flow.early and now - flow.stalled >= GAP_SECONDS:
+                flow.lose(now)
+            if all(flow.closed):
+                if now - flow.seen >= LINGER_SECONDS:
+                    finished.append(key)
+            elif not flow.early:
+                del self._troubled[key]
+        self._remove(finished, now)
+        if now - self._swept >= SWEEP_SECONDS:
+            self._swept = now
+            self._remove([k for k, f in self._flows.items() if now - f.seen > SILENT_SECONDS], now)
+
+    def lose_all(self, now: float) -> None:
+        for flow in self._flows.values():
+            flow.lose(now)
+
+    def keep_only(self, keep: Callable[[Key], bool], now: float) -> None:
+        self._remove([key for key in self._flows if not keep(key)], now)
+
+    def _remove(self, keys: Iterable[Key], now: float) -> None:
+        for key in keys:
+            self._troubled.pop(key, None)
+            self._flows.pop(key).conversation.forget(now)
+
+
+def packed(host: str) -> bytes:
+    """A listener's address as packets carry it."""
+    plain = host.partition("%")[0].removeprefix("::ffff:")
+    return socket.inet_pton(socket.AF_INET6 if ":" in plain else socket.AF_INET, plain)

@@ -1,0 +1,100 @@
+"""Cuts one direction of an HTTP/2 connection into frames (RFC 9113)."""
+
+import struct
+from collections.abc import Callable
+
+from sidecar.sources.wire.body import Garbled
+
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+DATA, HEADERS, PRIORITY, RST_STREAM, SETTINGS, PUSH, PING, GOAWAY, WINDOW, CONTINUATION = range(10)
+END_STREAM, END_HEADERS, PADDED, HAS_PRIORITY = 0x1, 0x4, 0x8, 0x20
+MAX_BLOCK_BYTES = 1 << 16  # of a header block; gRPC refuses one of 16 KiB by default
+
+_HEADER = struct.Struct("!IBI").unpack_from
+_HEADER_BYTES = 9
+_READ = frozenset({HEADERS, CONTINUATION, RST_STREAM, GOAWAY})
+_FIXED_LENGTHS = {PRIORITY: 5, RST_STREAM: 4, PING: 8, WINDOW: 4}
+
+# Takes the time, type, flags, stream, payload (empty for DATA) and the payload's length.
+OnFrame = Callable[[float, int, int, int, bytes, int], None]
+
+
+def looks_like_frames(data: bytes) -> bool:
+    """Whether a segment from the middle of a connection starts on a frame's boundary."""
+    offset, count = 0, 0
+    while offset + _HEADER_BYTES <= len(data):
+        word, flags, stream = _HEADER(data, offset)
+        length, kind = word >> 8, word & 255
+        on_stream = stream & 1 if kind not in (SETTINGS, PING, GOAWAY) else not stream
+        if kind > CONTINUATION or flags & 0xD2 or stream >> 31 or not (on_stream or kind == WINDOW):
+            return False
+        if _FIXED_LENGTHS.get(kind, length) != length:
+            return False
+        offset, count = offset + _HEADER_BYTES + length, count + 1
+    return count > 0 and (offset == len(data) or count > 1)
+
+
+class FrameReader:
+    """A header block is handed over whole, as one HEADERS frame."""
+
+    __slots__ = ("_begun", "_rest", "_skip", "_skipped", "synced")
+
+    def __init__(self, *, synced: bool) -> None:
+        self.synced = synced
+        self._rest = b""
+        self._skip = 0
+        self._skipped: tuple[int, int, int] | None = None  # the DATA frame that is passing
+        self._begun: tuple[int, int, bytes] | None = None  # flags, stream and a partial block
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._rest) + (len(self._begun[2]) if self._begun else 0)
+
+    def feed(self, data: bytes, time: float, on_frame: OnFrame) -> None:
+        if not self.synced:
+            if not looks_like_frames(data):
+                return
+            self.synced = True
+        if self._rest:
+            data = self._rest + data
+        offset, size = self._skip, len(data)
+        if self._skipped and offset <= size:
+            (flags, stream, length), self._skipped = self._skipped, None
+            on_frame(time, DATA, flags, stream, b"", length)
+        while offset + _HEADER_BYTES <= size:
+            word, flags, stream = _HEADER(data, offset)
+            length, kind = word >> 8, word & 255
+            end = offset + _HEADER_BYTES + length
+            if kind == DATA:
+                if end <= size:
+                    on_frame(time, DATA, flags, stream, b"", length)
+                else:
+                    self._skipped = flags, stream, length
+            elif kind in _READ:
+                if length > MAX_BLOCK_BYTES:
+                    raise Garbled
+                if end > size:
+                    break
+                payload = data[end - length : end]
+                if kind in (HEADERS, CONTINUATION):
+                    self._add_to_block(time, kind, flags, stream, payload, on_frame)
+                else:
+                    on_frame(time, kind, flags, stream, payload, length)
+            offset = end
+        self._rest, self._skip = data[offset:], max(0, offset - size)
+
+    def _add_to_block(
+        self, time: float, kind: int, flags: int, stream: int, part: bytes, on_frame: OnFrame
+    ) -> None:
+        last = flags & END_HEADERS
+        if kind == CONTINUATION:
+            if self._begun is None or len(self._begun[2]) + len(part) > MAX_BLOCK_BYTES:
+                raise Garbled
+            flags, stream, part = self._begun[0], self._begun[1], self._begun[2] + part
+        elif flags & (PADDED | HAS_PRIORITY):
+            if flags & PADDED and part:
+                part = part[1 : len(part) - part[0]]
+            part = part[5:] if flags & HAS_PRIORITY else part
+        self._begun = None if last else (flags, stream, part)
+        if last:
+            on_frame(time, HEADERS, flags, stream, part, len(part))

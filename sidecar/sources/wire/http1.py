@@ -1,0 +1,228 @@
+"""Follows the requests of one HTTP/1.1 connection.
+
+h11 and httptools would read every header and body; this needs four headers, and must also start
+in the middle of a connection. `benchmarks/tap.py` holds it to its budget.
+"""
+
+import re
+
+from sidecar.model.probes import PROBE_AGENT
+from sidecar.sources.wire.body import ENDLESS, Body, ChunkedBody, Garbled
+from sidecar.sources.wire.exchange import Conversation, Ends, Exchange
+from sidecar.sources.wire.routes import MAX_PATH_BYTES, route_of
+from sidecar.sources.wire.tally import Tally
+
+MAX_HEAD_BYTES = 1 << 16  # what most servers accept
+MAX_PIPELINED = 64
+# A FIN this soon after a request may be a half-close, whose sender still reads the reply.
+HALF_CLOSE_SECONDS = 0.05
+
+METHODS = (b"GET ", b"POST ", b"PUT ", b"DELETE ", b"HEAD ", b"PATCH ", b"OPTIONS ")
+_REQUEST_LINE = re.compile(
+    rb"(?:\r\n)?(GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS) ([^ ?\r]{1,%d})[^ \r]* HTTP/1\.[01]\r"
+    % MAX_PATH_BYTES
+).match
+_STATUSES = {b"HTTP/1.%d %d" % (minor, n): n for minor in (0, 1) for n in range(100, 600)}
+_LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,18})[ \t]*\r").search
+_CHUNKED = re.compile(rb"\ntransfer-encoding:[^\r]{0,64}chunked").search
+_TRACEPARENT = re.compile(rb"\ntraceparent:[ \t]*([0-9a-f-]{55})").search
+_OWN_POLL = b"\nuser-agent: " + PROBE_AGENT.encode()
+
+
+class Http1(Conversation):
+    __slots__ = (
+        "_answered", "_asked", "_ends", "_gone", "_half_closed", "_held", "_open", "_reply",
+        "_reply_head", "_request", "_request_head", "_server_closed", "_synced", "_tally",
+        "_upgraded",
+    )  # fmt: skip
+
+    def __init__(self, ends: Ends, tally: Tally) -> None:
+        self._ends, self._tally = ends, tally
+        self._open: list[Exchange] = []  # oldest first
+        self._request_head = self._reply_head = b""
+        self._request: Body | None = None
+        self._reply: Body | None = None
+        self._asked = 0.0  # when the client last sent
+        self._answered: float | None = None  # when the last reply ended
+        self._synced = True
+        self._upgraded = self._server_closed = False
+        self._half_closed: float | None = None
+        self._held: list[tuple[Exchange, float]] = []  # answered, unless the client resets
+        self._gone: tuple[Exchange, float] | None = None  # abandoned, and perhaps answered yet
+
+    @property
+    def held_bytes(self) -> int:
+        return len(self._request_head) + len(self._reply_head)
+
+    def from_client(self, data: bytes, time: float) -> None:
+        if not self._synced:
+            if self._upgraded or not data.startswith(METHODS):
+                return
+            self._synced = True
+        self._asked = time
+        start, size = 0, len(data)
+        try:
+            while start < size:
+                if self._request is None:
+                    start = self._read_request(data, start, time)
+                elif (start := self._request.feed(data, start)) < 0:
+                    return
+                else:
+                    self._request = None
+                    if self._open:
+                        self._open[-1].waiting = True
+        except Garbled:
+            self.lose(time)
+
+    def from_server(self, data: bytes, time: float) -> None:
+        if self._gone:
+            self._tally.late_reply(*self._gone, time)
+            self._gone = None
+        start, size = 0, len(data)
+        try:
+            while start < size and self._open:
+                exchange = self._open[0]
+                if self._reply is None:
+                    start = self._read_reply(exchange, data, start, time)
+                    continue
+                start = self._reply.feed(data, start)
+                exchange.progress, exchange.reply_bytes = time, self._reply.size
+                if start < 0:
+                    return
+                self._finish(time)
+        except Garbled:
+            self.lose(time)
+
+    def _read_request(self, data: bytes, start: int, time: float) -> int:
+        before = len(self._request_head)
+        if before:
+            data, start = self._request_head + data, 0
+        end = data.find(b"\r\n\r\n", max(start, before - 3), start + MAX_HEAD_BYTES) + 4
+        if end < 4:
+            self._request_head = _unfinished(data, start)
+            return ENDLESS
+        self._request_head = b""
+        line = _REQUEST_LINE(data, start)
+        if line is None or len(self._open) >= MAX_PIPELINED:
+            raise Garbled
+        head = data[line.end() : end].lower()
+        route = route_of("http", line[1], line[2])
+        if _OWN_POLL in head:
+            route = route._replace(counted=False)
+        trace = _TRACEPARENT(head)
+        idle = None if self._open or self._answered is None else time - self._answered
+        exchange = Exchange(self._ends, route, time, time, trace[1] if trace else None, idle)
+        if length := _LENGTH(head):
+            if end + (left := int(length[1])) <= len(data):
+                end += left
+            else:
+                self._request, exchange.waiting = Body(left), False
+        elif _CHUNKED(head):
+            self._request, exchange.waiting = ChunkedBody(), False
+        self._tally.began(exchange)
+        if self._server_closed:
+            self._tally.server_closed(exchange, time, "it followed the server's FIN", unread=True)
+        else:
+            self._open.append(exchange)
+        return end - before
+
+    def _read_reply(self, exchange: Exchange, data: bytes, start: int, time: float) -> int:
+        before = len(self._reply_head)
+        if before:
+            data, start = self._reply_head + data, 0
+        end = data.find(b"\r\n\r\n", max(start, before - 3), start + MAX_HEAD_BYTES) + 4
+        if end < 4:
+            self._reply_head = _unfinished(data, start)
+            return ENDLESS
+        self._reply_head = b""
+        status = _STATUSES.get(data[start : start + 12])
+        if status is None:
+            raise Garbled
+        if status < 200 and status != 101:
+            return end - before
+        exchange.status, exchange.progress = status, time
+        head = data[start:end].lower()
+        if status in (101, 204, 304) or exchange.route.method == "HEAD":
+            self._finish(time)
+        elif length := _LENGTH(head):
+            if end + (left := int(length[1])) <= len(data):
+                end += left
+                exchange.reply_bytes = left
+                self._finish(time)
+            else:
+                self._reply = Body(left)
+        else:
+            self._reply = ChunkedBody() if _CHUNKED(head) else Body(ENDLESS)
+        return end - before
+
+    def _finish(self, time: float) -> None:
+        exchange = self._open.pop(0)
+        self._reply, self._answered = None, time
+        if self._half_closed is None:
+            self._tally.answered(exchange, time)
+        else:
+            exchange.waiting = False
+            self._held.append((exchange, time))
+        # After a refusal, as of `Expect: 100-continue`, the rest of the body may never be sent.
+        refused = self._request is not None and not self._open and (exchange.status or 0) >= 300
+        if refused or exchange.status == 101:
+            self._upgraded = exchange.status == 101
+            self.lose(time)
+
+    def closed(self, time: float, *, by_client: bool, reset: bool) -> None:
+        reply = self._reply
+        if reply and (reply.said_all or (reply.left > ENDLESS // 2 and not (by_client or reset))):
+            self._finish(time)
+        how = "RST" if reset else "FIN"
+        if by_client:
+            just_asked = time - self._asked < HALF_CLOSE_SECONDS and self._request is None
+            if just_asked and not reset and self._open and self._reply is None:
+                self._half_closed = time
+            else:
+                self._abandon(self._half_closed or time, f"{how} from the client", reset)
+        elif self._half_closed is not None:
+            self._abandon(self._half_closed, "FIN from the client", reset=False)
+        else:
+            if self._answered is not None and not (self._open or self._server_closed or reset):
+                self._tally.closed_idle(self._ends.port, time - self._answered)
+            self._server_closed = True
+            for exchange in self._take_open():
+                # An unfinished upload is closed on by a server that has tired of waiting.
+                if exchange.waiting or exchange.idle is not None or reset:
+                    self._tally.server_closed(exchange, time, f"{how} from the server", unread=reset)
+                else:
+                    self._tally.unknown(exchange, time)
+
+    def _abandon(self, time: float, detail: str, reset: bool) -> None:
+        if reset:
+            for exchange, answered in self._held:
+                exchange.status, exchange.reply_bytes = None, 0
+                self._tally.left(exchange, time, "disconnect", detail)
+                self._tally.late_reply(exchange, time, answered)
+            self._held = []
+        for exchange in self._take_open():
+            self._tally.left(exchange, time, "disconnect", detail)
+            if self._gone is None and not exchange.reply_bytes:
+                self._gone = exchange, time
+
+    def _take_open(self) -> list[Exchange]:
+        taken, self._open, self._reply, self._reply_head = self._open, [], None, b""
+        return taken
+
+    def lose(self, time: float) -> None:
+        for exchange in self._take_open():
+            self._tally.unknown(exchange, time)
+        self._request, self._request_head, self._synced = None, b"", False
+        self._answered = self._gone = None
+
+    def forget(self, time: float) -> None:
+        for exchange, answered in self._held:
+            self._tally.answered(exchange, answered)
+        self._held = []
+        self.lose(time)
+
+
+def _unfinished(data: bytes, start: int) -> bytes:
+    if len(data) - start >= MAX_HEAD_BYTES:
+        raise Garbled
+    return data[start:]

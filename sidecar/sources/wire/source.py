@@ -1,0 +1,161 @@
+"""Runs the tap on the server's ports, on a thread of its own."""
+
+import select
+import time
+
+from sidecar.linux import clock
+from sidecar.linux.bpf import MAX_PORTS, tcp_filter
+from sidecar.linux.netns import OtherNamespace, namespace_of
+from sidecar.linux.packet_ring import PacketRing
+from sidecar.linux.sock_diag import SocketTable
+from sidecar.model.fact import Dropped
+from sidecar.model.traffic import Pending
+from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.ports import OTHER_NAMESPACE, PublicPorts
+from sidecar.sources.wire.budget import Budget
+from sidecar.sources.wire.flows import Flows
+from sidecar.sources.wire.gate import Gate
+from sidecar.sources.wire.tally import Tally
+
+REPORT_SECONDS = 1.0
+EVENT_SECONDS = 0.25  # each batch of bad ends makes the rules run
+RETRY_SECONDS = 60.0
+NET_RAW = "cap_add: [NET_RAW]; in Kubernetes, securityContext.capabilities.add: [NET_RAW]"
+
+
+class WireSource(Source):
+    name = "wire"
+    every = 0
+    blocking = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._ports = PublicPorts(chosen=bool(context.options.server_port))
+        self._budget = Budget(context.options.tap_budget)
+        self._tally, self._gate = Tally(), Gate()
+        self._flows = Flows(self._tally, self._gate.admits)
+        self._poll = select.poll()
+        self._ring: PacketRing | None = None
+        self._table: SocketTable | None = None
+        self._namespace: int | None = None
+        self._since: float | None = None
+        self._reported_at = context.now()
+        self._events_at = self._retry_at = self._cpu = 0.0
+        self._coverage = 0.0
+        self._pending: object = None
+        self._lost = {"packets": 0, "tapped connections": 0, "failed requests": 0}
+
+    def sample(self) -> None:
+        self._follow(self.context.target)
+        wait = self._reported_at + REPORT_SECONDS - self.context.now()
+        # Until there is a server, look often: its first requests may be its only ones.
+        self._poll.poll(1000 * max(0.0, wait if self._ring else min(wait, EVENT_SECONDS)))
+        self._drain()
+        now = self.context.now()
+        due = now >= self._reported_at + REPORT_SECONDS
+        if due or now >= self._events_at + EVENT_SECONDS:
+            for event in self._tally.take_events():
+                self._events_at = now
+                self.context.emit(event)
+        if due:
+            self._report(now)
+
+    def close(self) -> None:
+        if self._ring:
+            self._poll.unregister(self._ring)
+            self._ring.close()
+        if self._table:
+            self._table.close()
+        self._ring = self._table = self._since = None
+        self._flows.ports = frozenset()
+
+    def _follow(self, target: Target | None) -> None:
+        """The tap outlives a server: its last closes, and its successor's first requests, count."""
+        now = self.context.now()
+        if target is None or not target.listeners or now < self._retry_at:
+            return
+        if target is not self._gate.target or self._table is None:
+            if namespace_of(target.main.pid) not in (None, self._namespace):
+                self.close()
+                self._flows.keep_only(lambda key: False, now)
+            if self._table is None and not self._attach(target.main.pid, now):
+                return
+        if self._table:
+            self._gate.follow(target, self._table, now)
+            ports = frozenset(sorted(self._ports.read(target, self._table, now))[:MAX_PORTS])
+            if ports != self._flows.ports:
+                self._drain()
+                self._flows.ports = ports
+                self._refilter(now)
+            self.sees()
+
+    def _attach(self, pid: int, now: float) -> bool:
+        try:
+            self._ring = PacketRing(pid, tcp_filter(()))
+        except (OtherNamespace, PermissionError) as error:
+            if isinstance(error, OtherNamespace):
+                self.blind(str(error), OTHER_NAMESPACE)
+            else:
+                self.blind("no CAP_NET_RAW, so a caller that gives up is not seen", NET_RAW)
+            self._retry_at = now + RETRY_SECONDS
+            return False
+        self._poll.register(self._ring, select.POLLIN)
+        self._table = SocketTable(pid)
+        self._namespace, self._since = namespace_of(pid), now
+        self._cpu = time.thread_time()
+        return True
+
+    def _refilter(self, now: float) -> None:
+        ports, budget = self._flows.ports, self._budget
+        if self._ring:
+            self._ring.filter(tcp_filter(ports, budget.shares, budget.first))
+        self._flows.keep_only(lambda key: key[3] in ports and budget.admits(key[1]), now)
+
+    def _drain(self) -> None:
+        if self._ring:
+            self._flows.clock_offset = clock.from_wall(0.0)
+            self._ring.drain(self._flows.packet)
+
+    def _report(self, now: float) -> None:
+        span, self._reported_at = now - self._reported_at, now
+        admitted, dropped = self._ring.statistics() if self._ring else (0, 0)
+        if dropped:
+            self._drain()
+            self._flows.lose_all(now)
+        self._flows.expire(now)
+        seen = self._budget.coverage * (1 - dropped / max(admitted, dropped + 1))
+        coverage = seen if self._ring else 0.0
+        traffic = self._tally.traffic(now, span, seen)
+        if traffic:
+            self.context.emit(traffic)
+        if traffic or self._tally.totals_due or coverage != self._coverage:
+            self._coverage = coverage
+            self.context.emit(self._tally.totals(now, coverage))
+        self._report_pending(now)
+        self._report_lost(now, self._lost["packets"] + dropped)
+        before, self._cpu = self._cpu, time.thread_time()
+        if self._ring and self._budget.spend(self._cpu - before, span, overrun=bool(dropped)):
+            self._refilter(now)
+
+    def _report_pending(self, now: float) -> None:
+        count, oldest = self._tally.waiting()
+        since, coverage = self._since, self._budget.coverage
+        if (count, oldest, since, coverage) != self._pending and (since or self._pending):
+            self._pending = count, oldest, since, coverage
+            self.context.emit(
+                Pending(
+                    time=now,
+                    source=self.name,
+                    count=count,
+                    oldest=oldest,
+                    since=since,
+                    coverage=coverage,
+                )
+            )
+
+    def _report_lost(self, now: float, packets: int) -> None:
+        totals = packets, self._flows.evicted, self._tally.dropped_events
+        for what, total in zip(list(self._lost), totals, strict=True):
+            if total != self._lost[what]:
+                self._lost[what] = total
+                self.context.emit(Dropped(time=now, what=what, total=total))

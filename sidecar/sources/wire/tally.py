@@ -1,0 +1,199 @@
+"""Hears how each request ends, and makes the facts: counts for all, and one for each bad end."""
+
+import socket
+from collections import Counter, deque
+from dataclasses import replace
+from heapq import nsmallest
+from typing import Any
+
+from sidecar.model.fact import Fact
+from sidecar.model.traffic import (
+    AMONG_SECONDS,
+    FAILURES,
+    OLDEST_KEPT,
+    GrpcLimit,
+    LateReply,
+    OpenRequest,
+    Outcome,
+    Request,
+    TapTotals,
+    Traffic,
+    is_housekeeping,
+)
+from sidecar.sources.wire.counts import RouteCounter
+from sidecar.sources.wire.exchange import Exchange, traceparent_of
+from sidecar.sources.wire.routes import ENCRYPTED, Route
+
+MAX_ROUTES = 64
+MAX_OPEN = 32_768
+MAX_EVENTS = 2000  # between two `take_events`; the counts stay exact beyond it
+SHORTEST_KEEP_ALIVE = 0.5  # a close sooner after a reply is `Connection: close`
+OTHER, UNMATCHED, UNDECODED = "(other)", "(unmatched)", "(unknown)"
+NO_SUCH_ROUTE = frozenset({404, 405, 12})  # a scanner's paths must not use up the labels
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.open: set[Exchange] = set()
+        self.dropped_events = 0
+        self.totals_due = False  # they have changed, though no request began or ended
+        self._counters: dict[tuple[str, str | None], RouteCounter] = {}
+        self._abandoned: Counter[tuple[str, str]] = Counter()
+        self._wasted = 0.0
+        self._arrived = self._ended = 0  # since the last `traffic`
+        self._recent: deque[tuple[float, int]] = deque()  # how many ended, by time
+        self._keep_alive: dict[int, float] = {}
+        self._events: list[Request | LateReply] = []
+
+    def began(self, exchange: Exchange) -> None:
+        if exchange.route.counted:
+            self._arrived += 1
+            if len(self.open) < MAX_OPEN:
+                self.open.add(exchange)
+
+    def answered(
+        self,
+        exchange: Exchange,
+        time: float,
+        limit: GrpcLimit | None = None,
+        detail: str | None = None,
+    ) -> None:
+        route = exchange.route
+        if route.counted:
+            self.open.discard(exchange)
+            self._ended += 1
+            self._counter(route, exchange.status).answered(exchange, time)
+            # A health route says "not yet" with a 503, and that is its job.
+            if (exchange.status in FAILURES or limit) and not is_housekeeping(route.template):
+                self._record(exchange, time, Outcome.ANSWERED, limit=limit, detail=detail)
+
+    def left(self, exchange: Exchange, time: float, reason: str, detail: str) -> None:
+        outcome = Outcome.DEADLINE_PASSED if reason == "deadline" else Outcome.CLIENT_LEFT
+        if self._end(exchange, outcome):
+            self._abandoned[exchange.route.protocol, reason] += 1
+            if not exchange.reply_bytes:
+                self._wasted += max(0.0, time - exchange.started)
+            self._record(exchange, time, outcome, reason=reason, detail=detail)
+
+    def server_closed(
+        self,
+        exchange: Exchange,
+        time: float,
+        detail: str,
+        *,
+        unread: bool = False,
+        limit: GrpcLimit | None = None,
+    ) -> None:
+        if self._end(exchange, Outcome.SERVER_CLOSED):
+            facts = {"unread": unread, "keep_alive": self._keep_alive.get(exchange.ends.port)}
+            self._record(exchange, time, Outcome.SERVER_CLOSED, detail=detail, limit=limit, **facts)
+
+    def unknown(self, exchange: Exchange, time: float) -> None:
+        self._end(exchange, Outcome.UNKNOWN)
+
+    def late_reply(self, exchange: Exchange, left: float, time: float) -> None:
+        if exchange.route.counted:
+            self._wasted += max(0.0, time - left)
+            self.totals_due = True
+            route = exchange.route.template
+            self._add(LateReply(time=time, route=route, started=exchange.started, left=left))
+
+    def closed_idle(self, port: int, seconds: float) -> None:
+        if seconds >= SHORTEST_KEEP_ALIVE:
+            self._keep_alive[port] = seconds
+
+    def _end(self, exchange: Exchange, outcome: Outcome) -> bool:
+        if exchange.route.counted:
+            self.open.discard(exchange)
+            self._ended += 1
+            self._counter(exchange.route, None).others[outcome] += 1
+        return exchange.route.counted
+
+    def _counter(self, route: Route, status: int | None) -> RouteCounter:
+        counter = self._counters.get((route.protocol, route.template))
+        if counter:
+            return counter
+        label = route.template or UNDECODED
+        if status in NO_SUCH_ROUTE:
+            label = UNMATCHED
+        elif len(self._counters) >= MAX_ROUTES:
+            label = OTHER
+        if (route.protocol, label) not in self._counters:
+            self._counters[route.protocol, label] = RouteCounter(route.protocol, label)
+        return self._counters[route.protocol, label]
+
+    def _record(self, exchange: Exchange, time: float, outcome: Outcome, **facts: Any) -> None:
+        ends, route = exchange.ends, exchange.route
+        family = socket.AF_INET if len(ends.peer) == 4 else socket.AF_INET6
+        request = Request(
+            time=time,
+            source="wire",
+            protocol=route.protocol,
+            outcome=outcome,
+            started=exchange.started,
+            method=route.method,
+            route=None if route is ENCRYPTED else route.template,
+            status=exchange.status,
+            deadline=exchange.deadline,
+            streaming=exchange.reply_bytes > 0 and outcome is not Outcome.ANSWERED,
+            peer=socket.inet_ntop(family, ends.peer),
+            peer_port=ends.peer_port,
+            port=ends.port,
+            traceparent=traceparent_of(exchange),
+            silence=time - exchange.progress,
+            idle=exchange.idle,
+            encrypted=route is ENCRYPTED,
+            **facts,
+        )
+        self._add(request)
+
+    def _add(self, event: Request | LateReply) -> None:
+        if len(self._events) < MAX_EVENTS:
+            self._events.append(event)
+        else:
+            self.dropped_events += 1
+
+    def take_events(self) -> list[Fact]:
+        events, self._events = self._events, []
+        if not events:
+            return []
+        since = events[-1].time - AMONG_SECONDS
+        among = self._ended + len(self.open) + sum(n for time, n in self._recent if time >= since)
+        return [replace(e, among=among) if isinstance(e, Request) else e for e in events]
+
+    def traffic(self, now: float, span: float, coverage: float) -> Traffic | None:
+        """What happened since the last call, if anything did."""
+        if not self._arrived and not self._ended:
+            return None
+        self._recent.append((now, self._ended))
+        while self._recent[0][0] < now - AMONG_SECONDS:
+            self._recent.popleft()
+        arrived, self._arrived, self._ended = self._arrived, 0, 0
+        windows = ((each.route, each.close_window()) for each in self._counters.values())
+        routes = {route: counts for route, counts in windows if counts}
+        return Traffic(
+            time=now, source="wire", span=span, routes=routes, arrived=arrived, coverage=coverage
+        )
+
+    def totals(self, now: float, coverage: float) -> TapTotals:
+        self.totals_due = False
+        return TapTotals(
+            time=now,
+            coverage=coverage,
+            routes=tuple(counter.totals() for counter in self._counters.values()),
+            abandoned=tuple((*labels, count) for labels, count in self._abandoned.items()),
+            wasted_seconds=self._wasted,
+        )
+
+    def waiting(self) -> tuple[int, tuple[OpenRequest, ...]]:
+        """How many requests wait for the server, and those silent longest."""
+        waiting = [each for each in self.open if each.waiting and not _watches_health(each.route)]
+        return len(waiting), tuple(
+            OpenRequest(started=each.started, last_progress=each.progress, route=each.route.template)
+            for each in nsmallest(OLDEST_KEPT, waiting, key=lambda each: each.progress)
+        )
+
+
+def _watches_health(route: Route) -> bool:
+    """gRPC's health stream stays open and silent for as long as all is well."""
+    return route.template == "/grpc.health.v1.Health/Watch"
