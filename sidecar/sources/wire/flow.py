@@ -42,9 +42,9 @@ class Flow:
             if len(self.early) > MAX_EARLY_SEGMENTS or self.held_bytes > MAX_EARLY_BYTES:
                 self.lose(time)
         elif self.early:
-            self._catch_up(time)
+            self.catch_up(time)
 
-    def _catch_up(self, time: float) -> None:
+    def catch_up(self, time: float) -> None:
         count = None
         while count != len(self.early):
             count = len(self.early)

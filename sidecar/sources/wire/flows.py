@@ -76,7 +76,7 @@ class Flows:
             if data:
                 flow.feed(client, data, time)
             if flow.early:
-                flow.segment(client, (sequence, ack, ACK, b""), time)
+                flow.catch_up(time)
         else:
             flow.segment(client, (sequence, ack, flags, data), time)
             if flow.early or flags & (FIN | RST):

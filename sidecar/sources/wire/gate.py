@@ -36,7 +36,7 @@ class Gate:
         peer, peer_port, address, port = key
         if peer == OWN_POLLS or self._listeners.isdisjoint(((None, port), (address, port))):
             return False
-        if peer == address or peer[0] == 127 and len(peer) == 4 or ip_address(peer).is_reserved:
+        if peer == address or (peer[0] == 127 and len(peer) == 4) or ip_address(peer).is_reserved:
             return True  # from this network namespace: Istio's IPv6 hop is from ::6
         if self._table and self._looks.get(port, 0) < MAX_LOOKS:
             self._look(self._table, peer, peer_port, port)

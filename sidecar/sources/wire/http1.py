@@ -189,7 +189,9 @@ class Http1(Conversation):
             for exchange in self._take_open():
                 # An unfinished upload is closed on by a server that has tired of waiting.
                 if exchange.waiting or exchange.idle is not None or reset:
-                    self._tally.server_closed(exchange, time, f"{how} from the server", unread=reset)
+                    self._tally.server_closed(
+                        exchange, time, f"{how} from the server", unread=reset
+                    )
                 else:
                     self._tally.unknown(exchange, time)
 

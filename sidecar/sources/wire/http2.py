@@ -113,7 +113,9 @@ class Http2(Conversation):
                 call.reply_bytes += length
                 call.progress = time
                 call.waiting = stream not in self._sending  # an open two-way stream may now idle
-            elif status := headers.get(":status" if call.route.protocol == "http" else "grpc-status"):
+            elif status := headers.get(
+                ":status" if call.route.protocol == "http" else "grpc-status"
+            ):
                 call.status = _number(status)
             if flags & END_STREAM:
                 self._finish(stream, headers.get("grpc-message"), time)

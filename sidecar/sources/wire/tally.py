@@ -189,7 +189,9 @@ class Tally:
         """How many requests wait for the server, and those silent longest."""
         waiting = [each for each in self.open if each.waiting and not _watches_health(each.route)]
         return len(waiting), tuple(
-            OpenRequest(started=each.started, last_progress=each.progress, route=each.route.template)
+            OpenRequest(
+                started=each.started, last_progress=each.progress, route=each.route.template
+            )
             for each in nsmallest(OLDEST_KEPT, waiting, key=lambda each: each.progress)
         )
 

@@ -17,7 +17,6 @@ LONGEST_FINISHED = 69  # TLS 1.3 disguises the handshake's last message as data
 SHORTEST_WAIT = 0.1  # a close any sooner may only follow a goodbye that we cannot read
 
 
-
 def looks_like_tls(data: bytes) -> bool:
     return data[0] in (HANDSHAKE, APPLICATION_DATA) and data[1:2] == b"\x03" and data[2:3] < b"\x05"
 
