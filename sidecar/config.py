@@ -7,7 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import webencodings
+
 DEFAULT_PORT = 9911
+TOKEN_FILE = "token"
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -83,3 +86,30 @@ def _number(text: str) -> float | None:
         return None
     number = float(text.replace(",", "."))
     return number if math.isfinite(number) else None
+
+
+def find_token(token_file: Path | None, state_folder: Path) -> str | None:
+    """From `--token-file`, else `SIDECAR_TOKEN`, else the one generated into the state folder."""
+    if token_file is None:
+        if given := os.environ.get("SIDECAR_TOKEN", "").strip():
+            return _checked(given, "SIDECAR_TOKEN")
+        if not os.path.exists(token_file := state_folder / TOKEN_FILE):
+            return None
+    try:
+        return _checked(read_text(token_file).strip(), str(token_file))
+    except OSError as error:
+        raise Problem(
+            f"cannot read the token in {token_file}: {error.strerror}. Check --token-file"
+        ) from error
+
+
+def _checked(token: str, origin: str) -> str:
+    if not re.fullmatch(r"[!-~]+", token):
+        raise Problem(f"{origin} holds no usable token: write one word of ASCII, with no spaces")
+    return token
+
+
+def read_text(path: Path) -> str:
+    """A small file as an editor saved it: UTF-8, or whatever its byte order mark says."""
+    with path.open("rb") as file:
+        return str(webencodings.decode(file.read(1 << 20), "utf-8")[0])

@@ -17,7 +17,7 @@ class Restarts:
     def __init__(self) -> None:
         self.totals: Counter[tuple[str, str]] = Counter()  # by worker and reason
         self._reasons: dict[str, str] = {}  # by the subject of the exit
-        self._waiting: list[WorkerStarted] = []
+        self.unsettled: list[WorkerStarted] = []
         self._seen: set[str | None] = set()
 
     def explain(self, causes: Sequence[Cause], benign: Set[str]) -> None:
@@ -29,10 +29,10 @@ class Restarts:
         if WorkerStarted in changed:
             histories = timeline.histories(WorkerStarted).values()
             restarts = [start for history in histories for start in history if start.replaces]
-            self._waiting += [start for start in restarts if start.replaces not in self._seen]
+            self.unsettled += [start for start in restarts if start.replaces not in self._seen]
             self._seen = {start.replaces for start in restarts}
-        while self._waiting and timeline.now >= self._waiting[0].time + SETTLE_SECONDS:
-            start = self._waiting.pop(0)
+        while self.unsettled and timeline.now >= self.unsettled[0].time + SETTLE_SECONDS:
+            start = self.unsettled.pop(0)
             self.totals[start.worker, self._reasons.get(start.replaces or "", "unknown")] += 1
 
 

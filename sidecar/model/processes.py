@@ -115,13 +115,3 @@ class Exit(Fact):
     @property
     def status_known(self) -> bool:
         return self.code is not None or self.signal is not None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class OwnUse(Fact):
-    """The sidecar's own use, which under `run` counts against the server's limits."""
-
-    keep = 1
-
-    cpu: float
-    rss: int

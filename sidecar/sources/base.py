@@ -26,6 +26,7 @@ class Context(Protocol):
     options: Options
     profiles: Sequence[Profile]  # every one that is known
     target: Target | None  # set by the process source; safe to read from any thread
+    heartbeat: float  # when the watching thread last ran
     after_exit: list[Callable[[], None]]  # called when a process ends, before any rule runs
 
     def emit(self, fact: Fact) -> None:

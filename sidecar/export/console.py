@@ -1,0 +1,62 @@
+"""Writes each new finding once to standard error, where it outlives the container."""
+
+import queue
+import sys
+import threading
+from contextlib import suppress
+
+from sidecar.engine.board import Board
+from sidecar.engine.engine import Step
+from sidecar.model.findings import Event, Finding
+from sidecar.report import text
+from sidecar.report.json import to_json
+
+MAX_QUEUED = 256
+
+
+class Console:
+    """Standard error may be a full pipe, so a thread of its own does the writing."""
+
+    def __init__(self, board: Board) -> None:
+        self._queue: queue.Queue[Finding | None] = queue.Queue(MAX_QUEUED)
+        self._unsettled: dict[str, Finding] = {}
+        self._written: dict[str, str] = {}  # the kind that each active finding was written as
+        self._thread = threading.Thread(target=self._write, name="console", daemon=True)
+        self._thread.start()
+        board.on_step(self._hear)
+
+    def close(self) -> None:
+        """What had no time to settle is written now."""
+        for finding in (*self._unsettled.values(), None):
+            self._put(finding)
+        self._thread.join(2)
+
+    def _hear(self, step: Step) -> None:
+        for change in step.changes:
+            finding, event = change.finding, change.event
+            if event is Event.APPEARED or (
+                event is Event.REVISED and finding.id in self._unsettled
+            ):
+                self._unsettled[finding.id] = finding
+                continue
+            self._unsettled.pop(finding.id, None)
+            verdict = f"{finding.kind} {finding.alarming}"
+            if not finding.active:
+                self._written.pop(finding.id, None)
+            elif self._written.get(finding.id) != verdict:
+                self._written[finding.id] = verdict
+                self._put(finding)
+
+    def _put(self, finding: Finding | None) -> None:
+        with suppress(queue.Full):
+            self._queue.put_nowait(finding)
+
+    def _write(self) -> None:
+        while finding := self._queue.get():
+            with suppress(OSError, ValueError):
+                if sys.stderr.isatty():
+                    line = f"\nsidecar: {text.render_finding(finding, width=100, colour=True)}\n"
+                else:
+                    line = to_json(finding)
+                sys.stderr.write(f"{line}\n")
+                sys.stderr.flush()

@@ -1,0 +1,23 @@
+"""A diagnosis, or any part of one, to and from JSON."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+T = TypeVar("T")
+
+
+@cache
+def _adapter(of: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(of)
+
+
+def to_json(value: object, *, indent: int | None = None) -> str:
+    return _adapter(type(value)).dump_json(value, indent=indent).decode()
+
+
+def from_json(of: type[T], text: str | bytes) -> T:
+    """Ignores fields that it does not know. Raises ValueError for anything else."""
+    value: T = _adapter(of).validate_json(text)
+    return value

@@ -1,0 +1,63 @@
+"""The wording that text and Markdown share."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from sidecar.model.findings import Diagnosis, Evidence, Finding
+from sidecar.model.kinds import Status
+from sidecar.model.words import counted
+
+
+def headline(diagnosis: Diagnosis) -> str:
+    server = diagnosis.server
+    name = " ".join(filter(None, (server.kind, server.version))) if server else None
+    active = sum(finding.active and finding.alarming for finding in diagnosis.findings)
+    if active:
+        state = counted(active, "finding")
+    elif diagnosis.status is Status.HEALTHY:
+        state = "nothing wrong was seen" if not diagnosis.findings else "no active trouble"
+    else:
+        state = "not enough was seen to say"
+    return f"{name}: {state}" if name else state
+
+
+def facets(finding: Finding) -> str:
+    parts = [finding.confidence.value, finding.severity.value]
+    if finding.worker:
+        parts.append(finding.worker)
+    if finding.last_seen:
+        parts.append(f"{finding.last_seen:%Y-%m-%d} {_clock(finding.last_seen)} UTC")
+    if not finding.active:
+        parts.append("no longer active")
+    return ", ".join(parts)
+
+
+def sections(finding: Finding) -> Iterator[tuple[str, list[str]]]:
+    """The titled lists under a finding's summary, empty ones left out."""
+    every = (
+        ("How we know", [_evidence(item) for item in finding.evidence]),
+        ("What led to it", [f"{each.kind}: {each.text}" for each in finding.precursors]),
+        ("What followed", [f"{each.kind}: {each.text}" for each in finding.effects]),
+        ("What to change", list(finding.fix)),
+        ("To be sure", [finding.next_check] if finding.next_check else []),
+        ("Stacks", [f"/dumps/{dump}" for dump in finding.dumps]),
+    )
+    return ((title, items) for title, items in every if items)
+
+
+def closing_sections(diagnosis: Diagnosis) -> Iterator[tuple[str, list[str]]]:
+    blind = [
+        f"{spot.source}: {spot.reason}" + (f". To see it: {spot.enable}" if spot.enable else "")
+        for spot in diagnosis.blind_spots
+    ]
+    every = (("Notes", list(diagnosis.notes)), ("Blind spots", blind))
+    return ((title, items) for title, items in every if items)
+
+
+def _evidence(item: Evidence) -> str:
+    place = item.where or item.source
+    return f"{_clock(item.time)} {place}: {item.text}" if item.time else f"{place}: {item.text}"
+
+
+def _clock(time: datetime) -> str:
+    return f"{time:%H:%M:%S}"

@@ -1,0 +1,173 @@
+"""The watching thread: runs the sources, and hands their facts to whoever owns the timeline."""
+
+import heapq
+import logging
+import os
+import select
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import count
+
+from sidecar.config import Options
+from sidecar.linux import clock
+from sidecar.model.fact import Dropped, Fact
+from sidecar.model.profile import Profile
+from sidecar.redact import quote
+from sidecar.sources.base import Source, Target
+
+MAX_QUEUED_FACTS = 50_000
+BATCH_SECONDS = 0.02  # facts from other threads wait this long for company, so a flood is cheap
+CLOSE_SECONDS = 1.5
+
+log = logging.getLogger(__name__)
+
+Advance = Callable[[Iterable[Fact], float], float]
+
+
+class Loop:
+    """The `Context` of every source."""
+
+    def __init__(self, options: Options, profiles: Sequence[Profile]) -> None:
+        self.options = options
+        self.profiles = profiles
+        self.target: Target | None = None
+        self.after_exit: list[Callable[[], None]] = []
+        self.heartbeat = clock.now()
+        self.sampled = threading.Event()  # set once the first facts have been judged
+        self._facts: deque[Fact] = deque()
+        self._dropped = self._dropped_reported = 0
+        self._epoll = select.epoll()
+        self._callbacks: dict[int, Callable[[int], None]] = {}
+        self._timers: list[tuple[float, int, Callable[[], None]]] = []
+        self._order = count()
+        self._stopping = threading.Event()
+        self._owner: int | None = None
+        self._woken = False
+        self._wake = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
+        self._epoll.register(self._wake, select.EPOLLIN)
+        self._failed: set[str] = set()
+
+    now = staticmethod(clock.now)
+
+    def emit(self, fact: Fact) -> None:
+        foreign = threading.get_ident() != self._owner
+        if foreign and len(self._facts) >= MAX_QUEUED_FACTS:
+            self._dropped += 1
+            return
+        self._facts.append(fact)
+        if foreign and not self._woken:
+            self._woken = True
+            os.eventfd_write(self._wake, 1)
+
+    def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
+        self.unwatch(fd)
+        self._epoll.register(fd, events)
+        self._callbacks[fd] = callback
+
+    def unwatch(self, fd: int) -> None:
+        if self._callbacks.pop(fd, None):
+            with suppress(OSError):
+                self._epoll.unregister(fd)
+
+    def later(self, seconds: float, callback: Callable[[], None]) -> None:
+        heapq.heappush(self._timers, (clock.now() + seconds, next(self._order), callback))
+
+    def stop(self) -> None:
+        self._stopping.set()
+        os.eventfd_write(self._wake, 1)
+
+    def run(self, sources: Sequence[Source], advance: Advance) -> None:
+        self._owner = threading.get_ident()
+        inline = [source for source in sources if not source.blocking]
+        for source in inline:
+            self._tick(source)
+        threads = [
+            threading.Thread(target=self._run_alone, args=(source,), name=source.name, daemon=True)
+            for source in sources
+            if source.blocking
+        ]
+        for thread in threads:
+            thread.start()
+        while not self._stopping.is_set():
+            due = self._advance(advance)
+            self.sampled.set()
+            self._wait(min(due, self._timers[0][0]) if self._timers else due)
+        # A last look, so that a server which has just died is explained before we leave.
+        self._wait(0)
+        for source in inline:
+            self._sample(source)
+        deadline = clock.now() + CLOSE_SECONDS
+        for thread in threads:
+            thread.join(max(0, deadline - clock.now()))
+        self._advance(advance)
+        for source in inline:
+            self._guard(source.close)
+
+    def _advance(self, advance: Advance) -> float:
+        self._woken = False
+        now = self.heartbeat = clock.now()
+        facts = [self._facts.popleft() for _ in range(len(self._facts))]
+        if self._dropped != self._dropped_reported:
+            self._dropped_reported = self._dropped
+            facts.append(Dropped(time=now, what="facts", total=self._dropped))
+        try:
+            return advance(facts, now)
+        except Exception:
+            self._log_once("the engine")
+            return now + self.options.interval
+
+    def _wait(self, until: float) -> None:
+        ready = self._epoll.poll(max(0, min(until - clock.now(), 5.0)))
+        if len(ready) == 1 and ready[0][0] == self._wake:
+            os.eventfd_read(self._wake)
+            ready = self._epoll.poll(max(0, min(until - clock.now(), BATCH_SECONDS)))
+        # A callback may close a descriptor whose number is then reused within this batch.
+        for fd, events, callback in [(fd, ev, self._callbacks.get(fd)) for fd, ev in ready]:
+            if fd == self._wake:
+                os.eventfd_read(self._wake)
+            elif callback and self._callbacks.get(fd) is callback:
+                self._guard(callback, events)
+        while self._timers and self._timers[0][0] <= clock.now():
+            self._guard(heapq.heappop(self._timers)[2])
+
+    def _tick(self, source: Source) -> None:
+        self._sample(source)
+        heapq.heappush(
+            self._timers, (self._next(source), next(self._order), lambda: self._tick(source))
+        )
+
+    def _run_alone(self, source: Source) -> None:
+        while not self._stopping.is_set():
+            worked = self._sample(source)
+            if source.every != 0 or not worked:
+                self._stopping.wait(self._next(source) - clock.now())
+        self._guard(source.close)
+
+    def _next(self, source: Source) -> float:
+        """Every period starts on a multiple of itself, so that one wake-up serves many."""
+        every = source.every or self.options.interval
+        return (clock.now() // every + 1) * every
+
+    def _sample(self, source: Source) -> bool:
+        try:
+            source.sample()
+        except Exception as error:  # a source fails alone
+            self._log_once(f"the {source.name} source")
+            enable = "if it lasts, report it with the file from `sidecar bundle`"
+            source.blind(quote(f"it failed: {error!r}"), enable, topic="error")
+            return False
+        source.sees("error")
+        return True
+
+    def _guard(self, call: Callable[..., None], *arguments: int) -> None:
+        try:
+            call(*arguments)
+        except Exception:
+            self._log_once(getattr(call, "__qualname__", "a callback"))
+
+    def _log_once(self, what: str) -> None:
+        if what not in self._failed:
+            self._failed.add(what)
+            log.exception("%s failed", what)

@@ -1,0 +1,57 @@
+"""GET /diagnose."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Header, HTTPException, Query
+from fastapi.responses import PlainTextResponse, Response
+
+from sidecar.config import parse_duration
+from sidecar.model.findings import Diagnosis
+from sidecar.report import markdown, text
+from sidecar.report.json import to_json
+from sidecar.web.services import Given
+
+Format = Literal["json", "text", "markdown", "md"]
+
+_BY_TYPE: dict[str, Format] = {
+    "application/json": "json",
+    "text/markdown": "markdown",
+    "text/plain": "text",
+}
+
+router = APIRouter()
+
+
+@router.get(
+    "/diagnose",
+    response_model=Diagnosis,
+    responses={
+        200: {"content": {"text/plain": {}, "text/markdown": {}}},
+        400: {"description": "`since` is not a duration"},
+    },
+)
+async def diagnose(
+    services: Given,
+    since: Annotated[str, Query(description="How far back, such as 90s or 24h")] = "1h",
+    format: Format | None = None,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
+    """What broke, why, how we know, and what to change."""
+    try:
+        start = services.context.now() - parse_duration(since)
+    except ValueError as error:
+        raise HTTPException(400, f"since: {error}") from error
+    with services.board.read() as engine:
+        diagnosis = engine.diagnosis(start)
+    match format or _negotiate(accept):
+        case "json":
+            return Response(to_json(diagnosis), media_type="application/json")
+        case "text":
+            return PlainTextResponse(text.render(diagnosis))
+        case _:
+            return Response(markdown.render(diagnosis), media_type="text/markdown")
+
+
+def _negotiate(accept: str) -> Format:
+    offered = (part.partition(";")[0].strip().lower() for part in accept.split(","))
+    return next((_BY_TYPE[each] for each in offered if each in _BY_TYPE), "json")

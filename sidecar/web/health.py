@@ -1,0 +1,35 @@
+"""The routes that need no token."""
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse, Response
+
+from sidecar.export.metrics import MetricsPage
+from sidecar.model.kinds import Status
+from sidecar.web.services import Services
+
+STALLED_SECONDS = 30.0  # the watching thread wakes at least every 5 s
+
+
+def router(services: Services) -> APIRouter:
+    routes, page = APIRouter(), MetricsPage(services.board)
+
+    @routes.get("/metrics", response_class=Response)
+    async def metrics(request: Request) -> Response:
+        """Prometheus text, or OpenMetrics by `Accept`."""
+        body, content_type = page.render(request.headers.get("accept", ""))
+        return Response(body, media_type=content_type)
+
+    @routes.get("/healthz", responses={503: {"description": "The watcher has stalled"}})
+    async def own_health() -> JSONResponse:
+        """The sidecar's own health."""
+        stalled = services.context.now() - services.context.heartbeat > STALLED_SECONDS
+        return JSONResponse({"status": "stalled" if stalled else "ok"}, 503 if stalled else 200)
+
+    @routes.get("/healthz/server", responses={503: {"description": "The server is failing"}})
+    async def server_health() -> JSONResponse:
+        """503 while the server cannot serve, or has lost capacity for good."""
+        with services.board.read() as engine:
+            status = engine.status()
+        return JSONResponse({"status": status}, 503 if status is Status.FAILING else 200)
+
+    return routes

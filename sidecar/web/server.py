@@ -1,0 +1,56 @@
+"""Runs the HTTP interface."""
+
+import asyncio
+import errno
+import signal
+import socket
+from types import FrameType
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from sidecar.config import Address, Problem
+
+
+def bind(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server(address, family=family, dualstack_ipv6=address.host == "::")
+    except OSError as error:
+        cause = "the port is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise Problem(f"cannot listen on {address}: {cause}. Give another with --listen") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+class _Server(uvicorn.Server):
+    """uvicorn wakes ten times a second, which would be most of the sidecar's idle cost."""
+
+    async def main_loop(self) -> None:
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, stop.set)
+        if not self.should_exit:
+            await stop.wait()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        self.should_exit = True  # and do not raise the signal again: there is tidying to do
+
+
+def serve(app: ASGIApp, listener: socket.socket) -> None:
+    """Returns at SIGTERM or SIGINT."""
+    config = uvicorn.Config(
+        app,
+        log_level="error",
+        access_log=False,
+        lifespan="off",
+        loop="asyncio",
+        ws="none",
+        proxy_headers=False,
+        server_header=False,
+        date_header=False,
+        limit_concurrency=256,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=1,
+    )
+    _Server(config).run([listener])

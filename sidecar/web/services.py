@@ -1,0 +1,25 @@
+"""What routes are given."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from sidecar.engine.board import Board
+from sidecar.sources.base import Context
+from sidecar.web.access import Access
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Services:
+    board: Board
+    context: Context
+    access: Access
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Given = Annotated[Services, Depends(_services)]
