@@ -97,7 +97,7 @@ class Sidecar(Process, Routes):
             command += ["--pid", pid_in_pod(pid) if in_pod else pid]
         if log:
             command += ["--log", server.log_path]
-        hidden = {} if statuses else {"SIDECAR_TEST_HIDE_EXIT_STATUS": 1}
+        hidden = {} if statuses else {"SIDECAR_HIDE_EXIT_STATUS": 1}
         Process.__init__(self, command, env={**hidden, **(env or {})}, **process)
         try:
             self.wait_up()

@@ -110,7 +110,7 @@ class Finder:
         return None if restarting and found.profiles[0] is GENERIC else found
 
     def _successor(self, scan: _Scan) -> int | None:
-        """The same command in the same folder, started since, and no leftover worker of the last."""
+        """The same command in the same folder, started since the last instance."""
         if self._anchor is None or self._previous is None:
             return None
         commands = (self._anchor_command, self._previous[2])

@@ -1,4 +1,4 @@
-"""One process of the tree, with the descriptors that make it cheap to sample and certain to hear."""
+"""One process of the tree, with descriptors that make it cheap to sample and sure to be heard."""
 
 import os
 from contextlib import suppress

@@ -2,7 +2,7 @@
 
 import os
 import select
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +26,9 @@ class Tree:
         self._context = context
         self._on_exit = on_exit
         self._names = names.Names()
-        self._cpu_before: Counter[str] = Counter()  # spent by earlier holders of each name
+        self._cpu_before: dict[str, float] = defaultdict(
+            float
+        )  # spent by earlier holders of each name
         self._seen: set[int] = set()
         self._unsettled: set[Member] = set()
         self.profiles: tuple[Profile, ...] = (GENERIC,)

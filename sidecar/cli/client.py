@@ -1,0 +1,76 @@
+"""Talks to a running sidecar."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from sidecar.cli.options import (
+    Command,
+    Value,
+    config_option,
+    listen_option,
+    option,
+    state_dir_option,
+    token_file_option,
+)
+from sidecar.config import Address, Options, Problem, default_state_folder, find_token
+
+url_option = option("--url", Value("url", str), "The running sidecar. [http://127.0.0.1:9911]")
+
+
+def client_options(command: Command) -> Command:
+    """Gives the command `url`, and values for `to_options`."""
+    for add in (config_option, token_file_option, state_dir_option, listen_option, url_option):
+        command = add(command)
+    return command
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    url: str
+    token: str | None
+
+    @classmethod
+    def connect(cls, url: str | None, options: Options) -> "Client":
+        host, port = options.listen
+        url = url or str(Address({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port))
+        url = url.rstrip("/") if "://" in url else f"http://{url.rstrip('/')}"
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("http", "https") or not parts.hostname:
+                raise ValueError
+            folder = options.state_dir or default_state_folder(parts.port or 80)
+        except ValueError as error:
+            raise Problem(f"{url!r} is not a URL: write it as http://HOST:PORT") from error
+        return cls(url, find_token(options.token_file, folder))
+
+    def request(self, path: str, *, method: str = "GET", timeout: float = 30.0) -> bytes:
+        from http.client import HTTPConnection, HTTPException, HTTPSConnection
+
+        # Not urllib, whose proxies and redirects would carry the token elsewhere.
+        parts = urlsplit(self.url)
+        connect = HTTPSConnection if parts.scheme == "https" else HTTPConnection
+        headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        try:
+            connection = connect(parts.netloc, timeout=timeout)
+            connection.request(method, parts.path + path, headers=headers)
+            reply = connection.getresponse()
+            body = reply.read()
+            connection.close()
+        except (OSError, HTTPException) as error:
+            raise Problem(
+                f"no sidecar answers at {self.url} ({error}). Start one with `sidecar watch`, "
+                "give its --url, or look now with `sidecar diagnose --for 30s`"
+            ) from error
+        if reply.status == 401:
+            raise Problem(
+                f"{self.url} wants its token. Print it with `sidecar token` where the sidecar "
+                "runs, and give it in SIDECAR_TOKEN or --token-file"
+            )
+        if reply.status >= 300:
+            detail = "check that --url is a sidecar"
+            with suppress(ValueError, LookupError, TypeError):
+                detail = str(json.loads(body)["detail"])[:300]
+            raise Problem(f"{self.url}{path} answered {reply.status}: {detail}")
+        return body

@@ -1,0 +1,28 @@
+"""Prints a diagnosis, and gives the exit status that goes with it."""
+
+import shutil
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from sidecar.model.findings import Diagnosis
+
+EXIT_CODES = {"healthy": 0, "degraded": 1, "failing": 1, "unknown": 3}
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def show(diagnosis: "Diagnosis", *, as_json: bool = False, err: bool = False) -> int:
+    if as_json:
+        from sidecar.report.json import to_json
+
+        click.echo(to_json(diagnosis, indent=2).encode(), err=err)
+    else:
+        from sidecar.report import text
+
+        terminal = (sys.stderr if err else sys.stdout).isatty()
+        width = min(shutil.get_terminal_size().columns, 100) if terminal else None
+        click.echo(text.render(diagnosis, width=width, colour=terminal), nl=False, err=err)
+    return EXIT_CODES[diagnosis.status]
