@@ -1,0 +1,116 @@
+"""Ray Serve, 2.x: replicas, a proxy and a controller, all actors under a raylet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from sidecar.model.options import Found, Option, read_options
+from sidecar.model.polling import Polling, Route
+from sidecar.model.processes import Respawn
+from sidecar.model.profile import HELPER, Process, Profile, Role, program
+from sidecar.model.settings import Means, Setting
+from sidecar.servers.rayserve.fixes import FIXES
+from sidecar.servers.rayserve.log import LOG
+from sidecar.servers.scripts import file_using, title
+from sidecar.servers.source_code import Code, last_name, plain
+from sidecar.servers.vllm import identify_by_title as identify_vllm
+
+# An actor has its name only once it has been scheduled and has imported the application.
+REPLACED_WITHIN = 120.0
+
+OPTIONS = (
+    Option("RAY_memory_usage_threshold", "0.95", env=("RAY_memory_usage_threshold",)),
+    Option("port", "8000"),
+    Option("request_timeout_s", means=Means.REQUEST_TIMEOUT),
+    Option("keep_alive_timeout_s", means=Means.KEEP_ALIVE),
+)
+DEPLOYMENT_OPTIONS = (
+    Option("num_replicas"),
+    Option("max_ongoing_requests", means=Means.CONCURRENCY),
+    Option("max_queued_requests"),
+    Option("health_check_timeout_s", means=Means.WORKER_TIMEOUT),
+    Option("graceful_shutdown_timeout_s", means=Means.DRAIN),
+)
+
+
+def recognise(process: Process, family: Sequence[Process]) -> bool:
+    name = program(process.argv)
+    if name == "serve" and "run" in process.argv[:4]:
+        return bool(process.package_version("ray"))
+    serves = any(
+        title(child).startswith(("ray::ServeReplica", "ray::ServeContr")) for child in family
+    )
+    return (serves and name in ("ray", "raylet")) or bool(file_using(process, "ray", "serve.run("))
+
+
+def identify(process: Process) -> Role:
+    actor = title(process)
+    if process.parent and program(process.parent.argv) == "raylet":
+        if actor.startswith("ray::ServeReplica:"):
+            # While it runs a call, the method's name follows a dot.
+            name = actor.removeprefix("ray::ServeReplica:").partition(".")[0].replace(":", "/")
+            return Role("replica", name, None, Respawn.ALWAYS, REPLACED_WITHIN)
+        if actor.startswith(("ray::ProxyActor", "ray::HTTPProxyActor")):
+            return Role("proxy", "", 0, Respawn.ALWAYS, REPLACED_WITHIN)
+        if actor.startswith("ray::ServeController"):
+            return Role("controller", "", 0, Respawn.ALWAYS, REPLACED_WITHIN)
+    if (name := program(process.argv)) in ("raylet", "gcs_server"):
+        return Role(name.replace("_", "-"), "", 0, Respawn.NEVER)
+    return identify_vllm(process) or HELPER
+
+
+def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
+    """From the application's decorators, under what a config file overrides."""
+    http, overrides = _config_file(main)
+    yield from read_options(main, OPTIONS, http)
+    decorated = _decorators(main)
+    for pool in sorted(
+        {name.rpartition(":")[0] for name in workers if name.startswith("replica:")}
+    ):
+        deployment = pool.rpartition("/")[2]
+        given = decorated.get(deployment, {}) | overrides.get(deployment, {})
+        yield from read_options(main, DEPLOYMENT_OPTIONS, given, scope=pool)
+
+
+def _config_file(main: Process) -> tuple[dict[str, Found], dict[str, dict[str, Found]]]:
+    path = next((word for word in main.argv if word.endswith((".yaml", ".yml"))), None)
+    if not path or not (text := main.read(path)):
+        return {}, {}
+    import yaml
+
+    def scalars(table: Mapping[str, object]) -> dict[str, Found]:
+        return {k: (plain(v), path) for k, v in table.items() if isinstance(v, str | int | float)}
+
+    config = yaml.safe_load(text)
+    deployments = (
+        each for app in config.get("applications") or () for each in app.get("deployments") or ()
+    )
+    return scalars(config.get("http_options") or {}), {d["name"]: scalars(d) for d in deployments}
+
+
+def _decorators(main: Process) -> dict[str, dict[str, Found]]:
+    import ast
+
+    module = next((word.partition(":")[0] for word in main.argv[2:] if ":" in word), "")
+    path = file_using(main, "ray", "serve.run(") or f"{module.replace('.', '/')}.py"
+    code, found = Code.read(main, path), {}
+    for node in code.tree.body if code else ():
+        for call in getattr(node, "decorator_list", ()):
+            if code and isinstance(call, ast.Call) and last_name(call.func) == "deployment":
+                given = {each.name: code.argument(call, each.name) for each in DEPLOYMENT_OPTIONS}
+                name = (code.argument(call, "name") or (getattr(node, "name", ""),))[0]
+                found[name] = {key: value for key, value in given.items() if value}
+    return found
+
+
+PROFILE = Profile(
+    name="rayserve",
+    title="Ray Serve",
+    recognise=recognise,
+    identify=identify,
+    distributions=("ray",),
+    embeds=("vllm",),
+    settings=settings,
+    log=LOG,
+    # The metrics are on a random port, behind the cluster's token, and run to 600 KB.
+    polling=Polling(health=Route("/-/healthz", 8000, "port")),
+    fixes=FIXES,
+)

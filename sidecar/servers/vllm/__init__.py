@@ -1,0 +1,120 @@
+"""vLLM, 0.4 to 0.35: an API process, an engine for each data-parallel rank, and their workers."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from sidecar.model.options import Option, is_on, read_options
+from sidecar.model.polling import Metric, Polling, Route
+from sidecar.model.probes import Measure
+from sidecar.model.processes import Respawn
+from sidecar.model.profile import HELPER, Process, Profile, Role, program
+from sidecar.model.settings import Means, Setting
+from sidecar.servers.flags import dashed, flags_in_yaml
+from sidecar.servers.scripts import is_child_of_main, is_spawned, title
+from sidecar.servers.vllm.fixes import FIXES
+from sidecar.servers.vllm.log import LOG
+
+OPTIONS = (
+    dashed("--port", "8000"),
+    dashed("--max-num-seqs", means=Means.CONCURRENCY),
+    dashed("--max-num-batched-tokens"),
+    dashed("--max-model-len"),
+    dashed("--max-num-queued-reqs"),
+    dashed("--gpu-memory-utilization"),  # the default depends on the version
+    dashed("--kv-cache-dtype", "auto"),
+    dashed("--tensor-parallel-size", "1", "-tp"),
+    dashed("--data-parallel-size", "1", "-dp"),
+    dashed("--cpu-offload-gb", "0"),
+    dashed("--shutdown-timeout", means=Means.DRAIN),
+    dashed("--disable-log-stats", switch=True),
+    Option("VLLM_CPU_KVCACHE_SPACE"),
+    Option("VLLM_CPU_OMP_THREADS_BIND"),
+    Option("VLLM_EXECUTE_MODEL_TIMEOUT_SECONDS", "300", means=Means.WORKER_TIMEOUT),
+    Option("VLLM_ENGINE_ITERATION_TIMEOUT_S", "60"),
+    Option("VLLM_HTTP_TIMEOUT_KEEP_ALIVE", "5", means=Means.KEEP_ALIVE),
+)
+
+POLLING = Polling(
+    health=Route("/health", 8000, "--port"),
+    metrics=Route(
+        "/metrics",
+        8000,
+        "--port",
+        when=lambda settings: not is_on(settings.get("--disable-log-stats")),
+        enable="start vLLM without --disable-log-stats",
+    ),
+    measures=(
+        Metric("vllm:num_requests_running", Measure.RUNNING),
+        Metric("vllm:num_requests_waiting", Measure.WAITING),
+        Metric("vllm:request_success_total", Measure.COMPLETED),
+        Metric("vllm:generation_tokens_total", Measure.PROGRESS),
+        Metric("vllm:prompt_tokens_total", Measure.PROGRESS),
+        Metric("vllm:generation_tokens_total", Measure.TOKENS),
+        Metric("vllm:prompt_tokens_total", Measure.PROMPT_TOKENS),
+        Metric("vllm:e2e_request_latency_seconds_sum", Measure.LATENCY_SUM),
+        Metric("vllm:e2e_request_latency_seconds_count", Measure.LATENCY_COUNT),
+        Metric("vllm:time_to_first_token_seconds_sum", Measure.FIRST_TOKEN_SUM),
+        Metric("vllm:time_to_first_token_seconds_count", Measure.FIRST_TOKEN_COUNT),
+        # Versions that have both names count each token twice, which leaves the mean right.
+        Metric("vllm:inter_token_latency_seconds_sum", Measure.PER_TOKEN_SUM),
+        Metric("vllm:inter_token_latency_seconds_count", Measure.PER_TOKEN_COUNT),
+        Metric("vllm:time_per_output_token_seconds_sum", Measure.PER_TOKEN_SUM),
+        Metric("vllm:time_per_output_token_seconds_count", Measure.PER_TOKEN_COUNT),
+        Metric("vllm:num_preemptions_total", Measure.PREEMPTIONS),
+        Metric("vllm:kv_cache_usage_perc", Measure.KV_CACHE_USED),
+        Metric("vllm:gpu_cache_usage_perc", Measure.KV_CACHE_USED),
+    ),
+)
+
+_TITLE = re.compile(r"VLLM::(EngineCore|Worker|APIServer)(?:_(.+?))??(?:_(?:DP|TP)?(\d+))?$")
+_ROLES = {"EngineCore": "engine", "Worker": "worker", "APIServer": "api"}
+
+
+def is_vllm(process: Process) -> bool:
+    name = program(process.argv)
+    return name.startswith("vllm.entrypoints.") or (name == "vllm" and "serve" in process.argv)
+
+
+def recognise(process: Process, family: Sequence[Process]) -> bool:
+    """Its own command, or an application of the user's that starts an engine."""
+    return is_vllm(process) or any(
+        title(child).startswith("VLLM::EngineCore")
+        and child.parent is not None
+        and child.parent.pid == process.pid
+        for child in family
+    )
+
+
+def identify_by_title(process: Process) -> Role | None:
+    if not title(process).startswith("VLLM::"):
+        return None
+    match = _TITLE.match(title(process))
+    if not match or (process.parent and title(process.parent) == title(process)):
+        return HELPER
+    role, ranks, index = match.groups()
+    return Role(_ROLES[role], ranks or "", int(index or 0), Respawn.NEVER)
+
+
+def identify(process: Process) -> Role | None:
+    if is_spawned(process):  # it is still importing, or is older than 0.10 and takes no title
+        return Role("engine" if is_child_of_main(process) else "worker", respawn=Respawn.NEVER)
+    return identify_by_title(process)
+
+
+def settings(main: Process, workers: Mapping[str, Process]) -> Iterable[Setting]:
+    # Inside an application or Ray the engine's arguments are code, and no flag or default applies.
+    return read_options(main, OPTIONS, flags_in_yaml(main)) if is_vllm(main) else ()
+
+
+PROFILE = Profile(
+    name="vllm",
+    title="vLLM",
+    recognise=recognise,
+    identify=identify,
+    distributions=("vllm",),
+    embeds=("uvicorn",),
+    settings=settings,
+    log=LOG,
+    polling=POLLING,
+    fixes=FIXES,
+)
