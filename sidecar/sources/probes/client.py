@@ -9,7 +9,6 @@ from typing import Any, cast
 from urllib.parse import quote
 
 from sidecar.model.probes import PROBE_ADDRESS, PROBE_AGENT
-from sidecar.sources.ports import own_polls
 
 TIMEOUT = 2.0  # for the whole exchange; Kubernetes allows its probes 1 s
 MAX_BYTES = 2 << 20  # vLLM's page, with many adapters, is a quarter of this
@@ -73,8 +72,8 @@ def _connect(endpoint: Endpoint, timeout: float) -> socket.socket:
     connection = socket.socket(socket.AF_INET6 if ipv6 else socket.AF_INET)
     try:
         connection.settimeout(timeout)
-        connection.bind(("::" if ipv6 else PROBE_ADDRESS, 0))
-        own_polls.append(connection.getsockname()[1])
+        if not ipv6:
+            connection.bind((PROBE_ADDRESS, 0))
         connection.connect((endpoint.host, endpoint.port))
         if not endpoint.tls:
             return connection
