@@ -4,16 +4,19 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 from sidecar.config import Options
 from sidecar.engine.board import Board
 from sidecar.export.console import Console
-from sidecar.model.fact import Policy
+from sidecar.model.fact import Fact, Policy
 from sidecar.servers import profiles
 from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup import CgroupSource
 from sidecar.sources.loop import Loop
 from sidecar.sources.processes import ProcessSource
+from sidecar.store.store import Store
+from sidecar.store.tables import Limits
 
 # In the order that they are sampled: the process source finds the server for the rest.
 SOURCES: tuple[Callable[[Context], Source], ...] = (
@@ -26,7 +29,18 @@ SOURCES: tuple[Callable[[Context], Source], ...] = (
 class Watcher:
     board: Board
     loop: Loop
+    store: Store
     resources: ExitStack  # closed after the last facts have been judged
+
+
+def attach_store(
+    board: Board, folder: Path | None, emit: Callable[[Fact], None], limits: Limits | None = None
+) -> Store:
+    store = Store(folder, board.read, emit, limits)
+    board.on_step(lambda step: store.record(step.changes))
+    for of in Store.HEARS:
+        board.on_fact(of, store.hear)
+    return store
 
 
 @contextmanager
@@ -43,7 +57,9 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         )
     )
     with ExitStack() as resources:
-        watcher = Watcher(board, loop, resources)
+        store = attach_store(board, options.state_folder if lasting else None, loop.emit)
+        resources.callback(store.close)
+        watcher = Watcher(board, loop, store, resources)
         resources.callback(Console(board).close)
         sources = [source(loop) for source in SOURCES]
         thread = threading.Thread(
@@ -66,5 +82,7 @@ def watch(options: Options) -> None:
     with server.bind(options.listen) as listener:
         access = Access.from_options(options)
         with watching(options) as watcher:
-            services = Services(board=watcher.board, context=watcher.loop, access=access)
+            services = Services(
+                board=watcher.board, context=watcher.loop, access=access, store=watcher.store
+            )
             server.serve(create_app(services), listener)

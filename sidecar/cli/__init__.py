@@ -13,6 +13,7 @@ COMMANDS = (
     "watch",
     "diagnose",
     "check",
+    "bundle",
     "token",
 )
 

@@ -12,6 +12,7 @@ from sidecar.model.timeline import Timeline
 
 # Each run of the sidecar works out a process's start time afresh, from an adjustable clock.
 START_TIME_SLACK = 2.0
+STORE_FAILURES = ("full", "read-only", "corrupt", "newer", "other")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -1,14 +1,15 @@
 """Decides when to write the timeline around an incident, which costs far more than its verdict."""
 
+import json
 import time
 from dataclasses import dataclass
 from threading import Lock
 
 from sidecar.model.incident import REWORD_SECONDS, Incident, Scene
 from sidecar.model.timeline import Timeline
-from sidecar.store.codec import encode_facts
+from sidecar.store.codec import decode_facts, encode_facts
 from sidecar.store.folder import Folder
-from sidecar.store.tables import pack
+from sidecar.store.tables import PackedScene, pack, unpack
 
 # A lasting incident is revised every few seconds. Its scene waits this many times what the last
 # one cost to write, which holds the writing to a thousandth of a core.
@@ -77,6 +78,14 @@ class Scenes:
             return True
         young = now < scene.incident.appeared + EAGER_SECONDS
         return young or _outline(written.incident) != _outline(scene.incident)
+
+
+def timeline_around(scene: PackedScene) -> Timeline:
+    """The scene and its aftermath together."""
+    parts = (unpack(packed) for packed in (scene.timeline, scene.aftermath) if packed)
+    timelines = [decode_facts(json.loads(part))[0] for part in parts if part]
+    now = max((each.now for each in timelines), default=0.0)
+    return Timeline((fact for each in timelines for fact in each), now=now)
 
 
 def _outline(incident: Incident) -> object:

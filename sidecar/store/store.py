@@ -84,6 +84,8 @@ class Store:
 
     def record(self, changes: Sequence[Change]) -> None:
         """Call straight after the step that made the changes, on its thread."""
+        if not changes:
+            return
         worded = {c.finding.id for c in changes if c.event in (Event.APPEARED, Event.REVISED)}
         with self._watching() as engine:
             changed = {c.finding.id: engine.incidents.copy_of(c.finding.id) for c in changes}

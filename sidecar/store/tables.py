@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from sidecar.model.incident import Incident
+from sidecar.model.processes import pool_of
 from sidecar.model.stacks import StackDump
 from sidecar.store.codec import decode, encode
 
@@ -25,7 +26,7 @@ PRAGMA cache_size = -512;
 BEGIN;
 CREATE TABLE IF NOT EXISTS state (id TEXT PRIMARY KEY, time REAL, body BLOB);
 CREATE TABLE IF NOT EXISTS incidents (
-    id TEXT PRIMARY KEY, time REAL, kind TEXT, worker TEXT, merged INT, active INT, body BLOB);
+    id TEXT PRIMARY KEY, time REAL, kind TEXT, pool TEXT, merged INT, active INT, body BLOB);
 CREATE TABLE IF NOT EXISTS dumps (id TEXT PRIMARY KEY, time REAL, body BLOB);
 CREATE TABLE IF NOT EXISTS scenes (id TEXT PRIMARY KEY, time REAL, incident BLOB, body BLOB);
 CREATE TABLE IF NOT EXISTS aftermaths (id TEXT PRIMARY KEY, time REAL, body BLOB);
@@ -36,6 +37,7 @@ CREATE INDEX IF NOT EXISTS aftermaths_by_time ON aftermaths (time);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+MAX_SCENES_READ = 8 << 20  # compressed, which keeps a bundle small enough to attach
 BULKY = ("aftermaths", "scenes", "dumps")  # these make room first: a verdict is small
 
 
@@ -68,7 +70,8 @@ class Tables:
 
     def put_incident(self, incident: Incident) -> None:
         finding = incident.finding
-        labels = finding.kind, finding.worker, finding.merged_into is not None, finding.active
+        pool = pool_of(finding.worker or "")
+        labels = finding.kind, pool, finding.merged_into is not None, finding.active
         self._put("incidents", finding.id, incident.last_active, *labels, encode(incident))
 
     def forget(self, incident_id: str) -> None:
@@ -107,12 +110,12 @@ class Tables:
         return self._read(Incident, f"{query} LIMIT ?", since, limit)
 
     def page(
-        self, limit: int, before: str | None, kind: str | None, worker: str | None
+        self, limit: int, before: str = "", kind: str = "", worker: str = ""
     ) -> list[Incident]:
         """The newest first: ids sort by time, so a page stays put while incidents arrive."""
-        query = """incidents WHERE id < ?1 AND NOT merged AND (?2 IS NULL OR kind = ?2)
-            AND (?3 IS NULL OR worker = ?3) ORDER BY id DESC LIMIT ?4"""
-        return self._read(Incident, query, before or "~", kind, worker, limit)
+        query = """incidents WHERE id < ? AND NOT merged AND ? IN ('', kind) AND ? IN ('', pool)
+            ORDER BY id DESC LIMIT ?"""
+        return self._read(Incident, query, before or "~", kind, pool_of(worker), limit)
 
     def dump(self, dump_id: str) -> StackDump | None:
         return next(iter(self._read(StackDump, "dumps WHERE id = ?", dump_id)), None)
@@ -125,6 +128,15 @@ class Tables:
             FROM scenes LEFT JOIN aftermaths USING (id) WHERE id = ?"""
         row = self.connection.execute(query, (incident_id,)).fetchone()
         return PackedScene(*row) if row else None
+
+    def with_scenes(self, incidents: list[Incident]) -> list[tuple[Incident, PackedScene | None]]:
+        """Each with its scene, until those add up to `MAX_SCENES_READ`."""
+        found, room = [], MAX_SCENES_READ
+        for incident in incidents:
+            scene = self.scene(incident.finding.id) if room > 0 else None
+            room -= len(scene.timeline) + len(scene.aftermath or b"") if scene else 0
+            found.append((incident, scene))
+        return found
 
     def count(self) -> int:
         return self._number("SELECT count(*) FROM incidents")

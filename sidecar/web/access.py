@@ -14,8 +14,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sidecar.config import TOKEN_FILE, Options, Problem, find_token
+from sidecar.web.page.sign_in import sign_in_form
 
-COOKIE = "sidecar_session"
 OPEN_ROUTES = frozenset({"/metrics", "/healthz", "/healthz/server"})
 HOW_TO_GET_IT = (
     "This route needs the sidecar's token. Print it with `sidecar token` where the sidecar runs, "
@@ -46,6 +46,11 @@ class Access:
         """What the page holds in place of the token."""
         return hmac.new((self.token or "").encode(), b"session", "sha256").hexdigest()
 
+    @property
+    def cookie_name(self) -> str:
+        """A host's ports share their cookies, so each sidecar names its own."""
+        return f"sidecar_{hmac.new(self.cookie.encode(), b'name', 'sha256').hexdigest()[:8]}"
+
     def accepts(self, token: str) -> bool:
         return self.token is not None and _same(token, self.token)
 
@@ -70,8 +75,12 @@ class Access:
         if scheme.lower() == "bearer" and self.accepts(token.strip()):
             return None
         own_page = origin is None or origin.partition("://")[2] == host
-        if own_page and _same(request.cookies.get(COOKIE, ""), self.cookie):
+        if own_page and _same(request.cookies.get(self.cookie_name, ""), self.cookie):
             return None
+        if path == "/" and own_page and request.scope["method"] == "POST":
+            return None  # signing in, which checks the token itself
+        if path == "/" and "text/html" in request.headers.get("accept", ""):
+            return sign_in_form()
         return _refuse(401, HOW_TO_GET_IT)
 
 

@@ -2,15 +2,20 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
 
-from sidecar.web import diagnosis, health, processes
+from sidecar.store.store import StoreBusy
+from sidecar.web import diagnosis, health, incidents, processes
 from sidecar.web.access import Guard
+from sidecar.web.page import routes as page
 from sidecar.web.services import Services
 
 ROUTERS = (
     diagnosis.router,
     processes.router,
+    incidents.router,
+    page.router,
 )
 
 
@@ -23,5 +28,10 @@ def create_app(services: Services) -> FastAPI:
     app.include_router(health.router(services))
     for router in ROUTERS:
         app.include_router(router)
+    app.add_exception_handler(StoreBusy, _unavailable)
     app.add_middleware(Guard, access=services.access)
     return app
+
+
+async def _unavailable(_: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 503)

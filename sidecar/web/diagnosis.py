@@ -2,13 +2,14 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Header, HTTPException, Query
+from fastapi import APIRouter, Header
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import PlainTextResponse, Response
 
-from sidecar.config import parse_duration
 from sidecar.model.findings import Diagnosis
 from sidecar.report import markdown, text
 from sidecar.report.json import to_json
+from sidecar.web.history import Since, start_of, with_stored
 from sidecar.web.services import Given
 
 Format = Literal["json", "text", "markdown", "md"]
@@ -32,17 +33,16 @@ router = APIRouter()
 )
 async def diagnose(
     services: Given,
-    since: Annotated[str, Query(description="How far back, such as 90s or 24h")] = "1h",
+    since: Since = "1h",
     format: Format | None = None,
     accept: Annotated[str, Header(include_in_schema=False)] = "",
 ) -> Response:
     """What broke, why, how we know, and what to change."""
-    try:
-        start = services.context.now() - parse_duration(since)
-    except ValueError as error:
-        raise HTTPException(400, f"since: {error}") from error
+    start = start_of(since, services)
     with services.board.read() as engine:
         diagnosis = engine.diagnosis(start)
+    if start < services.store.complete_since:
+        diagnosis = await run_in_threadpool(with_stored, diagnosis, services, start)
     match format or _negotiate(accept):
         case "json":
             return Response(to_json(diagnosis), media_type="application/json")

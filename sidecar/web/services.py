@@ -7,6 +7,7 @@ from fastapi import Depends, Request
 
 from sidecar.engine.board import Board
 from sidecar.sources.base import Context
+from sidecar.store.store import Store
 from sidecar.web.access import Access
 
 
@@ -15,6 +16,7 @@ class Services:
     board: Board
     context: Context
     access: Access
+    store: Store
 
 
 async def _services(request: Request) -> Services:

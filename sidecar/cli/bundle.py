@@ -1,0 +1,72 @@
+import os
+import sys
+import time
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+import click
+
+from sidecar.cli.client import Client, client_options
+from sidecar.cli.options import DURATION, to_options
+from sidecar.config import Problem
+
+if TYPE_CHECKING:
+    from sidecar.model.findings import Diagnosis
+
+ZIP_MAGIC = b"PK\x03\x04"
+
+
+@click.command()
+@click.option("-o", "--output", metavar="FILE", help="Where to save it; - for standard output.")
+@click.option("--since", type=DURATION, default="24h", help="How far back to go. [24h]")
+@click.option("--incident", default="", metavar="ID", help="One to include, however old.")
+@client_options
+def bundle(output: str | None, since: float, incident: str, url: str | None, **values: Any) -> None:
+    """Save one file to attach to a bug report.
+
+    It holds a report, the timeline, stack dumps, versions and settings, with secrets masked.
+    `sidecar explain FILE` replays it.
+    """
+    if output == "-" and sys.stdout.isatty():
+        raise Problem("a bundle is a zip file, not text: redirect it, or give -o FILE")
+    client = Client.connect(url, to_options(values))
+    query = urlencode({"since": f"{since:f}", "incident": incident})
+    data = client.request(f"/bundle?{query}", timeout=120)
+    if not is_bundle(data):
+        raise Problem(f"{client.url} did not answer as a sidecar does: check --url")
+    if output == "-":
+        sys.stdout.buffer.write(data)
+        return
+    path = Path(output or ".").expanduser()
+    if path.is_dir():
+        path /= time.strftime("sidecar-%Y%m%d-%H%M%S.zip", time.gmtime())
+    try:
+        with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+    except OSError as error:
+        raise Problem(
+            f"cannot save {path}: {error.strerror}. Give -o FILE, or -o - for standard output"
+        ) from error
+    click.echo(path)
+    click.echo("Read report.md inside it before you share it.", err=True)
+
+
+def is_bundle(first_bytes: bytes) -> bool:
+    return first_bytes.startswith(ZIP_MAGIC)
+
+
+def replay_bundle(source: str | Path | IO[bytes], name: str = "the bundle") -> "Diagnosis":
+    """Runs the rules on a bundle's facts. `name` is what errors call an open file."""
+    from sidecar.engine.replay import replay
+    from sidecar.servers import profiles
+    from sidecar.store.unbundle import AGAIN, read_bundle
+
+    if isinstance(source, str | Path):
+        with open(source, "rb") as file:
+            return replay_bundle(file, str(source))
+    recording = read_bundle(source, name)
+    try:
+        return replay(recording, profiles())
+    except (ArithmeticError, LookupError, ValueError, OSError) as error:
+        raise Problem(f"{name} holds facts that cannot be true ({error}): {AGAIN}") from error

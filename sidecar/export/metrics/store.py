@@ -1,0 +1,42 @@
+"""The state folder."""
+
+from collections.abc import Iterator
+
+from sidecar.engine.engine import Engine
+from sidecar.export.metrics.family import Family, Series, single
+from sidecar.model.history import STORE_FAILURES, StoreUse
+
+
+def _failures(engine: Engine) -> Iterator[Series]:
+    use = engine.timeline.latest(StoreUse)
+    for reason in STORE_FAILURES:
+        yield (reason,), use.failures.get(reason, 0) if use else 0
+
+
+def _use(engine: Engine) -> StoreUse:
+    return engine.timeline.latest(StoreUse) or StoreUse(time=0, size=0, incidents=0)
+
+
+FAMILIES = [
+    Family(
+        "sidecar_store_failures_total",
+        "counter",
+        "Times that the state folder failed and the store fell back to memory.",
+        ("reason",),
+        _failures,
+    ),
+    Family(
+        "sidecar_store_size_bytes",
+        "gauge",
+        "Size of the stored incidents, timelines and dumps.",
+        (),
+        lambda engine: single(_use(engine).size),
+    ),
+    Family(
+        "sidecar_store_incidents",
+        "gauge",
+        "Incidents in the store.",
+        (),
+        lambda engine: single(_use(engine).incidents),
+    ),
+]

@@ -1,0 +1,124 @@
+"""Reads a bundle, which came from a stranger: into memory, within limits, as data only."""
+
+import io
+import json
+import zlib
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+from sidecar.config import Problem
+from sidecar.model.incident import Incident, Recording, Scene
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import counted, size
+from sidecar.redact import printable
+from sidecar.store.bundle import (
+    FORMAT,
+    MANIFEST,
+    MAX_MEMBER,
+    MAX_UNPACKED,
+    NAME,
+    TIMELINE,
+    Manifest,
+)
+from sidecar.store.codec import decode, decode_facts
+
+AGAIN = "copy it again, or save a new one with `sidecar bundle`"
+# RuntimeError covers encryption, compression that zipfile lacks, and JSON nested too deep.
+_DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, RuntimeError)
+
+
+def read_bundle(file: IO[bytes], name: str) -> Recording:
+    try:
+        with ZipFile(file if file.seekable() else _whole(file, name)) as archive:
+            return _Reader(archive, name).recording()
+    except _DAMAGE as error:
+        detail = printable(str(error).partition("\n")[0])[:100]
+        if isinstance(error, BadZipFile) and "not a zip" in detail:
+            detail = "its end is missing"
+        raise Problem(f"{name} is truncated or damaged ({detail}): {AGAIN}") from None
+
+
+def _whole(pipe: IO[bytes], name: str) -> IO[bytes]:
+    data = pipe.read(MAX_MEMBER + 1)
+    if len(data) > MAX_MEMBER:
+        raise Problem(f"{name} is past the limit of {size(MAX_MEMBER)} for a pipe: give a file")
+    return io.BytesIO(data)
+
+
+class _Reader:
+    def __init__(self, archive: ZipFile, name: str) -> None:
+        self._archive, self._name = archive, name
+        self._members = set(archive.namelist())
+        # A bundle that was unpacked and zipped again has its files inside a folder.
+        manifests = [each for each in self._members if each.rpartition("/")[2] == MANIFEST]
+        self._root = min(manifests, key=len, default="").removesuffix(MANIFEST)
+        self._unread = 0
+
+    def recording(self) -> Recording:
+        self._check_size()
+        manifest = self._manifest()
+        timeline = self._timeline(TIMELINE)
+        incidents = [
+            self._incident(f"incidents/{each}") for each in dict.fromkeys(manifest.incidents)
+        ]
+        note = (
+            f"{counted(self._unread, 'fact')} in the bundle could not be read by this version: "
+            f"it was saved by model-sidecar {manifest.sidecar}."
+        )
+        return Recording(timeline, incidents, (note,) if self._unread else ())
+
+    def _check_size(self) -> None:
+        sizes = [member.file_size for member in self._archive.infolist()]
+        if sum(sizes) > MAX_UNPACKED or max(sizes, default=0) > MAX_MEMBER:
+            raise Problem(
+                f"{self._name} unpacks to {size(sum(sizes))}, past the limit of "
+                f"{size(MAX_UNPACKED)} in all and {size(MAX_MEMBER)} a file: "
+                "save a new one with `sidecar bundle`, which keeps within it"
+            )
+
+    def _manifest(self) -> Manifest:
+        plain = self._json(MANIFEST) if self._has(MANIFEST) else None
+        if not isinstance(plain, dict) or plain.get("name") != NAME:
+            raise Problem(
+                f"{self._name} is a zip file but not a bundle: if it holds logs, unzip it first"
+            )
+        if isinstance(found := plain.get("format"), int) and found > FORMAT:
+            raise Problem(
+                f"{self._name} has bundle format {found}, and this sidecar reads up to {FORMAT}: "
+                "upgrade model-sidecar, or unzip the bundle and read report.md"
+            )
+        return decode(Manifest, plain)
+
+    def _incident(self, folder: str) -> tuple[Incident, Scene | None]:
+        incident = decode(Incident, self._json(f"{folder}/incident.json"))
+        if not self._has(f"{folder}/scene.json"):
+            return incident, None
+        then = decode(Incident, self._json(f"{folder}/scene.json"))
+        return incident, Scene(then, self._timeline(f"{folder}/{TIMELINE}"))
+
+    def _timeline(self, member: str) -> Timeline:
+        timeline, unread = decode_facts(self._json(member))
+        self._unread += unread
+        return timeline
+
+    def _has(self, member: str) -> bool:
+        return self._root + member in self._members
+
+    def _json(self, member: str) -> Any:
+        entry = self._archive.getinfo(self._root + member)
+        # Only these two are unpacked a bounded piece at a time, whatever size they declare.
+        if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise ValueError("it is not compressed with deflate")
+        with self._archive.open(entry) as file:
+            return _harmless(json.loads(file.read(entry.file_size)))
+
+
+def _harmless(plain: Any) -> Any:
+    """Its text will reach a terminal, and anyone could have edited it."""
+    if isinstance(plain, str):
+        return plain if plain.isprintable() else "\n".join(map(printable, plain.split("\n")))
+    if isinstance(plain, list):
+        return [_harmless(each) for each in plain]
+    if isinstance(plain, dict):
+        return {_harmless(key): _harmless(value) for key, value in plain.items()}
+    return plain

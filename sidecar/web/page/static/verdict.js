@@ -1,0 +1,90 @@
+// The status, the findings and what was checked.
+import { copyable, h, link, prose } from "./dom.js";
+import { capital, clock, counted, plain } from "./words.js";
+
+const MEANING = {
+  healthy: "Nothing is wrong that the sidecar can see.",
+  degraded: "The server needs attention.",
+  failing: "The server cannot serve, or has lost capacity for good.",
+  unknown: "No running server has been found.",
+};
+
+export const toneOf = (finding) => (finding.active ? finding.severity : "resolved");
+
+export function headline({ status, active, notes, narrowed }) {
+  const meaning = [MEANING[status], active && `${counted(active, "active finding")}.`];
+  return [
+    h("div.status", h(`h1.${status}`, capital(status)), h("p.soft", meaning.filter(Boolean).join(" "))),
+    notes.map((note) => h("p.message", prose(note))),
+    narrowed && h("p.message", `${narrowed} `, h("a", { href: "./" }, "Show everything")),
+  ];
+}
+
+export function findings({ shown, merged }) {
+  const heir = h("a", { href: link({ incident: merged }) }, "a wider one");
+  return [merged && h("p.message", "This incident became part of ", heir, "."), shown.map(finding)];
+}
+
+function finding(each) {
+  const { first_seen: first, last_seen: last, worker } = each;
+  const when = first && [...new Set([clock(first), clock(last)])].join(" – ");
+  return h(
+    `article.card.finding.${toneOf(each)}`,
+    h(
+      "div.labels",
+      h("a.tag", { href: link({ kind: each.kind }) }, each.kind),
+      h("span", [each.severity, each.confidence, !each.active && "resolved"].filter(Boolean).join(" · ")),
+      worker && h("a", { href: link({ worker }) }, h("code", worker)),
+      h("a.when", { href: link({ incident: each.id }), title: "Link to this incident" }, when || "Link"),
+    ),
+    h("h3", prose(each.summary)),
+    h(
+      "div.columns",
+      h(
+        "div",
+        list("How we know", "evidence", each.evidence.map(evidence)),
+        list("What led up to it", "effects", each.precursors.map(effect)),
+        list("What followed", "effects", each.effects.map(effect)),
+      ),
+      h(
+        "div",
+        list("What to change", "fixes", each.fix.map(copyable)),
+        list("What to check next", "fixes", each.next_check ? [copyable(each.next_check)] : []),
+        list("Stacks", "", each.dumps.length ? [dumpLink(each)] : []),
+      ),
+    ),
+  );
+}
+
+function list(title, classes, items) {
+  return items.length > 0 && [h("h4", title), h(`ul.${classes}`, items.map((item) => h("li", item)))];
+}
+
+function evidence({ time, source, text, where }) {
+  return [text, h("small", [time && clock(time), source, where].filter(Boolean).join(" · "))];
+}
+
+const effect = ({ kind, text }) => [h("span.tag.unknown", kind), text];
+
+function dumpLink({ id, dumps }) {
+  return h("a", { href: `${link({ incident: id })}#stacks` }, `${counted(dumps.length, "stack dump")} taken`);
+}
+
+export function vitals({ vitals, checked }) {
+  const tile = (vital) =>
+    h(
+      "li.card",
+      h("h4", vital.name.replaceAll(/[_-]/g, " ")),
+      h("strong", vital.value == null ? "unknown" : reading(vital)),
+      h("small", [vital.text, vital.source && `from ${vital.source}`].filter(Boolean).join(" · ")),
+    );
+  const tick = (each) => h("li", each.text ?? each.name ?? String(each));
+  return [
+    vitals.length > 0 && [h("h2", "Vitals"), h("ul.tiles", vitals.map(tile))],
+    checked.length > 0 && [h("h2", "Checked"), h("ul.checked", checked.map(tick))],
+  ];
+}
+
+function reading({ value, unit }) {
+  return `${typeof value === "number" ? plain(value) : value} ${unit ?? ""}`.trim();
+}

@@ -1,0 +1,108 @@
+"""All that the page shows beside the diagnosis: for now, or for the minutes around an incident."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from sidecar.engine.engine import Engine
+from sidecar.model.findings import Finding
+from sidecar.model.incident import Incident
+from sidecar.model.processes import WorkerStarted, pool_of
+from sidecar.model.stacks import StackDump
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Request
+from sidecar.store.scenes import AFTERMATH_SECONDS, timeline_around
+from sidecar.web.incidents import find_incident
+from sidecar.web.page.charts import WINDOW, Charts, charts
+from sidecar.web.processes import Worker, workers
+from sidecar.web.services import Services
+
+MAX_PROCESSES = 64
+MAX_DUMPS = 8
+MAX_ABANDONED = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    process: Worker
+    depth: int
+
+
+@dataclass(frozen=True, slots=True)
+class Tree:
+    rows: list[Branch]
+    more: int
+
+
+@dataclass(frozen=True, slots=True)
+class Dump:
+    dump: StackDump
+    states: list[str]  # of its threads
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    finding: Finding | None
+    charts: Charts
+    processes: Tree
+    dumps: list[Dump]
+    abandoned: list[Request]
+
+
+def view(services: Services, incident_id: str, worker: str) -> View:
+    def wanted(name: str) -> bool:
+        return not worker or pool_of(name) == pool_of(worker)
+
+    with services.board.read() as engine:
+        timeline, processes = engine.timeline.copy(), workers(engine)
+    start = timeline.now - WINDOW
+    incident = find_incident(services, incident_id) if incident_id else None
+    if incident:
+        dumps = [dump for key in incident.finding.dumps if (dump := services.store.dump(key))]
+        if past := _past(services, incident, timeline):
+            timeline, processes = past, _workers_then(past)
+            start = min(incident.last_active, past.now) - WINDOW
+    else:
+        dumps = [each for each in services.store.dumps(4 * MAX_DUMPS) if wanted(each.worker)]
+    rows = list(_branches([each for each in processes if wanted(each.worker)]))
+    abandoned = [each for each in timeline.all(Request) if each.reason]
+    return View(
+        incident.finding if incident else None,
+        charts(timeline, start, services.context.options.interval, wanted),
+        Tree(rows[:MAX_PROCESSES], max(0, len(rows) - MAX_PROCESSES)),
+        [_dump(each) for each in sorted(dumps, key=lambda each: -each.time)[:MAX_DUMPS]],
+        abandoned[::-1][:MAX_ABANDONED],
+    )
+
+
+def _past(services: Services, incident: Incident, live: Timeline) -> Timeline | None:
+    """None while the live timeline still shows the incident."""
+    if not incident.inherited and live.now < incident.last_active + AFTERMATH_SECONDS:
+        return None
+    scene = services.store.read(lambda tables: tables.scene(incident.finding.id))
+    return (scene and timeline_around(scene)) or Timeline(now=incident.last_active)
+
+
+def _workers_then(timeline: Timeline) -> list[Worker]:
+    engine = Engine(timeline, ())
+    engine.restarts.count(timeline, {WorkerStarted})
+    return workers(engine)
+
+
+def _branches(processes: list[Worker]) -> Iterator[Branch]:
+    pids = {each.pid for each in processes}
+    children: dict[int | None, list[Worker]] = defaultdict(list)
+    for each in sorted(
+        processes, key=lambda each: (pool_of(each.worker), len(each.worker), each.worker)
+    ):
+        children[each.parent if each.parent in pids else None].append(each)
+    stack = [Branch(each, 0) for each in reversed(children.pop(None, []))]
+    while stack:
+        yield (branch := stack.pop())
+        beneath = children.pop(branch.process.pid, [])
+        stack += [Branch(each, branch.depth + 1) for each in reversed(beneath)]
+
+
+def _dump(dump: StackDump) -> Dump:
+    """The whole profile is large, and the page only links to it."""
+    return Dump(replace(dump, profile={}), [thread.state for thread in dump.threads])

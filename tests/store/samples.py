@@ -1,0 +1,42 @@
+"""Writes a sample of the present format of the store and of the bundle: `python -m` this module.
+
+Once a format has been released its samples stay as they are, to prove that it still opens.
+"""
+
+import gzip
+import tempfile
+from pathlib import Path
+
+from sidecar.model.settings import Setting
+from sidecar.model.stacks import Frame, StackDump, ThreadStack
+from sidecar.store import bundle, tables
+from tests.store.rig import WORKER, Rig
+
+FOLDER = Path(__file__).parents[1] / "data" / "formats"
+
+
+def write():
+    with tempfile.TemporaryDirectory() as state:
+        with Rig(Path(state), ago=10) as rig:
+            rig.serve()
+            frame = Frame(function="load_batch", file="service.py", line=41, own=True)
+            stack = ThreadStack(names=("MainThread",), frames=(frame,), place=frame, moving=True)
+            rig.feed(
+                Setting(time=rig.time, name="--workers", value="1", origin="the default"),
+                StackDump(
+                    time=rig.time,
+                    id="D1",
+                    worker=WORKER,
+                    pid=11,
+                    reason="requested",
+                    threads=(stack,),
+                ),
+            )
+            rig.kill_worker(oom=True)
+            (FOLDER / f"bundle-{bundle.FORMAT}.zip").write_bytes(rig.get("/bundle").content)
+        store = gzip.compress(Path(state, "incidents.db").read_bytes())
+        (FOLDER / f"store-{tables.FORMAT}.db.gz").write_bytes(store)
+
+
+if __name__ == "__main__":
+    write()

@@ -1,0 +1,33 @@
+"""Files that were saved in each released format still open."""
+
+import gzip
+import io
+
+from sidecar.cli.bundle import replay_bundle
+from sidecar.store import bundle, tables
+from tests.store.rig import Rig
+from tests.store.samples import FOLDER
+
+
+def verdict(diagnosis):
+    return [(each.kind, each.confidence, each.count) for each in diagnosis.findings]
+
+
+def test_every_format_of_the_bundle():
+    for number in range(1, bundle.FORMAT + 1):
+        diagnosis = replay_bundle(FOLDER / f"bundle-{number}.zip")
+        assert verdict(diagnosis) == [("oom-kill", "certain", 1)]
+        assert (diagnosis.status, diagnosis.notes) == ("degraded", ())
+
+
+def test_every_format_of_the_store(tmp_path_factory):
+    for number in range(1, tables.FORMAT + 1):
+        state = tmp_path_factory.mktemp("state")
+        sample = (FOLDER / f"store-{number}.db.gz").read_bytes()
+        (state / "incidents.db").write_bytes(gzip.decompress(sample))
+        with Rig(state, limits=tables.Limits(age=float("inf"))) as rig:
+            [finding] = rig.get("/incidents").json()["incidents"]
+            assert rig.store.dump("D1").threads[0].frames[0].function == "load_batch"
+            assert rig.blind_spots() == []
+            again = replay_bundle(io.BytesIO(rig.get("/bundle", incident=finding["id"]).content))
+        assert (verdict(again), again.notes) == ([("oom-kill", "certain", 1)], ())
