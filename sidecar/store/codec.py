@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
 from pkgutil import walk_packages
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -33,12 +33,13 @@ def _many(of: Any) -> TypeAdapter[list[Any]]:
 
 
 def encode(value: object) -> bytes:
-    return _many(type(value)).dump_json([value])[1:-1]
+    of: Any = type(value)
+    return _many(of).dump_json([value])[1:-1]
 
 
 def decode(of: type[T], plain: object) -> T:
     """From parsed JSON. Unknown fields are ignored; anything else amiss is a ValueError."""
-    value: T = _many(of).validate_python([plain])[0]
+    value: T = _many(cast(Any, of)).validate_python([plain])[0]
     return value
 
 

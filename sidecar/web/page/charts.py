@@ -10,7 +10,7 @@ from sidecar.model.fact import Policy
 from sidecar.model.processes import Exit, WorkerSample
 from sidecar.model.resources import Cpu, Memory
 from sidecar.model.settings import Means, Setting
-from sidecar.model.timeline import Timeline
+from sidecar.model.timeline import F, Timeline
 from sidecar.model.traffic import Outcome, RouteCounts, Traffic
 from sidecar.model.words import signal_name, who
 
@@ -126,15 +126,19 @@ def _notable(histories: dict[str, Sequence[WorkerSample]]) -> set[str]:
 
 
 def _memory(timeline: Timeline, grid: Grid, tones: dict[str, str], note: str) -> Panel:
+    def in_step(of: type[F], end: float, series: str | None = None) -> Sequence[F]:
+        standing = timeline.at(of, end, series)
+        return timeline.between(of, end - grid.step, end, series) or (
+            [standing] if standing else []
+        )
+
     def peak_rss(name: str, end: float) -> int | None:
         # The peak of each step: an average would hide the spike before a kill.
-        within = timeline.between(WorkerSample, end - grid.step, end, name)
-        samples = within or [timeline.at(WorkerSample, end, name)]
-        return max((each.rss for each in samples if each and each.alive), default=None)
+        samples = in_step(WorkerSample, end, name)
+        return max((each.rss for each in samples if each.alive), default=None)
 
     def peak_total(end: float) -> int | None:
-        samples = timeline.between(Memory, end - grid.step, end) or [timeline.at(Memory, end)]
-        return max((each.anonymous for each in samples if each), default=None)
+        return max((each.anonymous for each in in_step(Memory, end)), default=None)
 
     series = [
         Series(name, tone, [peak_rss(name, end) for end in grid.ends])
