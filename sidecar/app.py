@@ -9,12 +9,16 @@ from pathlib import Path
 from sidecar.config import Options
 from sidecar.engine.board import Board
 from sidecar.export.console import Console
+from sidecar.export.stop import StopOn
 from sidecar.model.fact import Fact, Policy
 from sidecar.servers import profiles
 from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup import CgroupSource
 from sidecar.sources.loop import Loop
+from sidecar.sources.probes import ProbeSource
 from sidecar.sources.processes import ProcessSource
+from sidecar.sources.settings import SettingsSource
+from sidecar.sources.threads import ThreadSource
 from sidecar.store.store import Store
 from sidecar.store.tables import Limits
 
@@ -22,6 +26,9 @@ from sidecar.store.tables import Limits
 SOURCES: tuple[Callable[[Context], Source], ...] = (
     ProcessSource,
     CgroupSource,
+    SettingsSource,
+    ProbeSource,
+    ThreadSource,
 )
 
 
@@ -61,6 +68,8 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         resources.callback(store.close)
         watcher = Watcher(board, loop, store, resources)
         resources.callback(Console(board).close)
+        if options.stop_on:
+            StopOn(board, loop)
         sources = [source(loop) for source in SOURCES]
         thread = threading.Thread(
             target=loop.run, args=(sources, board.advance), name="watch", daemon=True
