@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from sidecar.config import Options
@@ -81,8 +82,8 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         yield watcher
 
 
-def watch(options: Options) -> None:
-    """Watches and serves HTTP until SIGTERM or SIGINT."""
+def watch(options: Options, until: Callable[[Watcher], object] | None = None) -> None:
+    """Watches and serves HTTP until SIGTERM or SIGINT, or until `until` returns."""
     from sidecar.web import server
     from sidecar.web.access import Access
     from sidecar.web.api import create_app
@@ -94,4 +95,4 @@ def watch(options: Options) -> None:
             services = Services(
                 board=watcher.board, context=watcher.loop, access=access, store=watcher.store
             )
-            server.serve(create_app(services), listener)
+            server.serve(create_app(services), listener, until and partial(until, watcher))

@@ -10,12 +10,15 @@ from sidecar.redact import printable
 
 # Each is a module of this package, with a function of the same name.
 COMMANDS = (
+    "demo",
+    "run",
     "watch",
     "diagnose",
     "check",
     "bundle",
     "token",
 )
+HIDDEN = ("watcher",)
 
 
 class _Refusal(click.ClickException):
@@ -30,7 +33,7 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        if cmd_name not in COMMANDS + HIDDEN:
             return None
         command: click.Command = getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name)
         return command

@@ -1,14 +1,19 @@
+import sys
 from typing import Any
 
 import click
 
 from sidecar.cli.options import pid_option, require_watchable, to_options, watching_options
+from sidecar.cli.run import become_relay
 
 
 @click.command()
+@click.option(
+    "--supervise", is_flag=True, help="Stay small, and start the watcher again whenever it dies."
+)
 @pid_option
 @watching_options
-def watch(**values: Any) -> None:
+def watch(supervise: bool, **values: Any) -> None:
     """Watch a running server.
 
     Finds the server by itself, waits for it, and follows it across restarts. Each option is also a
@@ -16,6 +21,8 @@ def watch(**values: Any) -> None:
     """
     options = to_options(values)
     require_watchable(options)
+    if supervise:
+        become_relay([word for word in sys.argv[2:] if word != "--supervise"])
     from sidecar import app
 
     app.watch(options)

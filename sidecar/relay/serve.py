@@ -28,7 +28,7 @@ def serve(command: list[str], watch: list[str]) -> int:
     server = _start(command, outputs)
     for stream in outputs:
         stream.start()
-    watcher = Watcher([*watch, "--pid", str(server)], stdin=copy.reader)
+    watcher = Watcher([*watch, f"--child={server}"], stdin=copy.reader)
     copy.report_dropped = lambda lines: watcher.tell(relay.DROPPED, lines)
 
     status, asked = _until_it_ends(server, watcher, outputs)

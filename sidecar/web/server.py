@@ -4,6 +4,9 @@ import asyncio
 import errno
 import signal
 import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
 from types import FrameType
 
 import uvicorn
@@ -26,8 +29,18 @@ def bind(address: Address) -> socket.socket:
 class _Server(uvicorn.Server):
     """uvicorn wakes ten times a second, which would be most of the sidecar's idle cost."""
 
+    until: Callable[[], object] | None = None
+
     async def main_loop(self) -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+        def stop_after(wait: Callable[[], object]) -> None:
+            wait()
+            with suppress(RuntimeError):  # a signal came first
+                loop.call_soon_threadsafe(stop.set)
+
+        if self.until:
+            threading.Thread(target=stop_after, args=(self.until,), daemon=True).start()
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, stop.set)
         if not self.should_exit:
@@ -37,8 +50,8 @@ class _Server(uvicorn.Server):
         self.should_exit = True  # and do not raise the signal again: there is tidying to do
 
 
-def serve(app: ASGIApp, listener: socket.socket) -> None:
-    """Returns at SIGTERM or SIGINT."""
+def serve(app: ASGIApp, listener: socket.socket, until: Callable[[], object] | None = None) -> None:
+    """Returns at SIGTERM or SIGINT, or when `until` does."""
     config = uvicorn.Config(
         app,
         log_level="error",
@@ -53,4 +66,6 @@ def serve(app: ASGIApp, listener: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=1,
     )
-    _Server(config).run([listener])
+    server = _Server(config)
+    server.until = until
+    server.run([listener])

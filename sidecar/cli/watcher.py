@@ -1,0 +1,105 @@
+"""The relay's child. It is `watch`, but it hears from the relay and has the last word."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from sidecar import app
+from sidecar.cli.options import pid_option, to_options, watching_options
+from sidecar.cli.verdict import show
+from sidecar.config import Problem
+from sidecar.linux import relay
+from sidecar.model.fact import Dropped
+from sidecar.model.processes import MAIN, Exit, Server, WorkerStarted
+from sidecar.redact import printable, quote
+
+# For the log source to read the last lines, and the rules to weigh them.
+LAST_LINES_SECONDS = 1.5
+
+
+@click.command(hidden=True)
+@click.option("--child", type=int, help="The pid of the relay's other child, the server.")
+@click.option("--child-name", default="server")
+@pid_option
+@watching_options
+def watcher(child: int | None, child_name: str, **values: Any) -> None:
+    options = to_options(values)
+    os.set_inheritable(relay.CHANNEL_FD, False)
+    if child is None:
+        app.watch(options, until=lambda _: os.read(relay.CHANNEL_FD, 1))
+        return
+    options = replace(options, pid=child, log=tuple(dict.fromkeys([*options.log, "-"])))
+    listener = _Listener(child, quote(child_name, 64))
+    try:
+        app.watch(options, until=listener.until_the_end)
+    except Problem as problem:
+        click.echo(f"sidecar: {printable(str(problem))}. Watching goes on, with no page.", err=True)
+        with app.watching(options, lasting=False) as watching:
+            listener.until_the_end(watching)
+    listener.last_word()
+
+
+class _Listener:
+    def __init__(self, pid: int, name: str) -> None:
+        self._pid, self._name = pid, name
+        self._began = time.monotonic()
+        self._ended: app.Watcher | None = None
+        self._unexpected = False
+
+    def until_the_end(self, watching: app.Watcher) -> None:
+        """Returns once the server has ended and been judged, or the relay has gone."""
+        loop, dropped = watching.loop, 0
+        while words := os.read(relay.CHANNEL_FD, 64).split():
+            if words[0] == relay.DROPPED:
+                dropped += int(words[1])
+                loop.emit(Dropped(time=loop.now(), what="relayed lines", total=dropped))
+            elif words[0] == relay.ENDED:
+                code, asked = os.waitstatus_to_exitcode(int(words[1])), words[2] == b"1"
+                self._ended, self._unexpected = watching, code != 0 and not asked
+                self._record_exit(watching, code)
+            elif words[0] == relay.DRAINED:
+                if self._unexpected:
+                    time.sleep(LAST_LINES_SECONDS)
+                return
+
+    def last_word(self) -> None:
+        if self._ended is None:
+            return
+        with self._ended.board.read() as engine:
+            diagnosis = engine.diagnosis()
+        if any(finding.active and finding.alarming for finding in diagnosis.findings):
+            click.echo(err=True)
+            show(diagnosis, err=True)
+
+    def _record_exit(self, watching: app.Watcher, code: int) -> None:
+        """Only the parent is sure to learn the status, and of a server that hardly started."""
+        loop = watching.loop
+        _wait(lambda: loop.target is None or loop.target.main.pid != self._pid)
+        with watching.board.read() as engine:
+            server, exits = engine.timeline.latest(Server), engine.timeline.all(Exit)
+        seen = next((each for each in reversed(exits) if each.pid == self._pid), None)
+        now = loop.now()
+        if seen is None and self._unexpected and (server is None or server.time < self._since(now)):
+            worker = f"{MAIN}:{self._name}:1"
+            server = Server(time=now, kind="generic", pid=self._pid, started=now)
+            loop.emit(server)
+            loop.emit(WorkerStarted(time=now, worker=worker, pid=self._pid, started=now))
+            loop.emit(replace(server, running=False))
+            seen = Exit(time=now, worker=worker, pid=self._pid, started=now)
+        if seen and not seen.status_known:
+            loop.emit(replace(seen, signal=-code) if code < 0 else replace(seen, code=code))
+
+    def _since(self, now: float) -> float:
+        return now - (time.monotonic() - self._began)
+
+
+def _wait(condition: Callable[[], bool]) -> None:
+    for _ in range(20):
+        done = condition()
+        time.sleep(0.05)  # once more after it holds, for the facts to reach the timeline
+        if done:
+            return
