@@ -32,7 +32,7 @@ def risky_settings(timeline: Timeline, traps: Sequence[Trap]) -> Iterator[Draft]
                     last_seen=setting.time,
                     summary=risk,
                     evidence=(
-                        Evidence.at(setting.time, "settings", f"{setting.name} is {setting.told}"),
+                        Evidence.at(setting.time, "settings", f"{setting.name}: {setting.told}"),
                     ),
                     fix=(trap.fix(setting) if callable(trap.fix) else trap.fix,),
                     ongoing=server.running,

@@ -10,9 +10,9 @@ SURELY_MILLISECONDS = 10_000
 
 
 def whose(setting: Setting) -> str:
-    """Such as "responseTimeout of model resnet"."""
+    """Such as "the responseTimeout of resnet": a sentence would capitalise the bare name."""
     name = (setting.scope or "").partition(":")[2]
-    return f"{setting.name} of {name}" if name else setting.name
+    return f"the {setting.name} of {name}" if name else f"the setting {setting.name}"
 
 
 def given_in_milliseconds(name: str) -> Trap:
@@ -22,7 +22,7 @@ def given_in_milliseconds(name: str) -> Trap:
             return None
         return (
             f"{whose(setting)} is in seconds, not milliseconds: "
-            f"{setting.value} is {duration(seconds)}, so it will never fire."
+            f"{setting.value} is {duration(seconds)}, which is as good as no limit."
         )
 
     def fix(setting: Setting) -> str:
@@ -36,6 +36,6 @@ def set_to_no_effect(name: str, fix: str) -> Trap:
     def risk(setting: Setting) -> str | None:
         if setting.ignored is None:
             return None
-        return f"Setting {whose(setting)} to {setting.ignored} has no effect ({setting.told})."
+        return f"For {whose(setting)}, {setting.ignored} has no effect ({setting.told})."
 
     return Trap(name, risk, fix)

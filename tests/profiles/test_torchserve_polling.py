@@ -1,0 +1,29 @@
+import pytest
+
+from sidecar.model.kinds import Kind
+from sidecar.model.polling import Answer
+from sidecar.model.signs import Sign
+from sidecar.servers.torchserve.polling import POLLING
+
+
+def described(status="READY", alive=False, version="0.10.0"):
+    model = {"responseTimeout": 120, "workers": [{"id": "9000", "status": status, "pid": 41}]}
+    answer = Answer(
+        json={"models": [{"modelName": "a b"}]},
+        get={"/models/a%20b": [model]}.__getitem__,
+        version=version,
+        alive=lambda pid: alive,
+    )
+    return [fact for fact in POLLING.inquiries[0].read(answer) if isinstance(fact, Sign)]
+
+
+def test_a_ready_worker_whose_pid_has_gone_is_the_known_bug():
+    [sign] = described()
+    assert (sign.says, sign.pid, sign.worker) == (Kind.CANCEL_KILLS_WORKER, 41, "worker:a b")
+
+
+@pytest.mark.parametrize(
+    "but", [{"alive": True}, {"status": "UNLOADING"}, {"version": "0.12.0"}, {"version": "0.9.0"}]
+)
+def test_its_look_alikes_are_not(but):
+    assert described(**but) == []
