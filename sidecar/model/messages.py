@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from sidecar.model.kinds import Kind
 from sidecar.model.signs import Says
 
+COMMON = "generic"  # the profile whose messages hold for every server
 UNNAMED = ""  # as a `worker`: the process that logs this is not the one at fault
 
 

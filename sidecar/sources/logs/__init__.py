@@ -1,0 +1,1 @@
+"""Logs as a source: text to blocks of lines, lines to records, records to facts."""

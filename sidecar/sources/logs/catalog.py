@@ -1,0 +1,123 @@
+"""The messages of the profiles in play, behind one automaton that finds their literals."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+from sidecar.model.kinds import Kind
+from sidecar.model.messages import COMMON, Message
+from sidecar.model.profile import Profile, with_embedded
+from sidecar.model.signs import Says
+
+# A literal this long is no coincidence, so it names the server where no mark does.
+TELLING_LENGTH = 24
+
+# Any line that may be an error or part of a traceback holds one of these.
+_TROUBLE = (
+    *("ERROR", "CRITICAL", "FATAL", "SEVERE", "Error", "Exception", "Traceback (", 'File "'),
+    *("error:", "error]", "=error", '"error"', '"critical"', "crit]", "alert]", "emerg]"),
+    *("fatal", "Fatal", "panic", "E0", "E1", "F0", "F1", " E "),
+)
+
+compiled = cache(re.compile)
+
+
+class Hit(NamedTuple):
+    message: Message
+    groups: dict[str, str]
+    line: str
+
+
+def searchable(text: str) -> bytes:
+    """One byte for each character, so that offsets hold for both."""
+    return text.encode("ascii", "replace")
+
+
+def _automaton(literals: Sequence[str]) -> BytesAhoCorasick:
+    return BytesAhoCorasick([*map(searchable, literals)], implementation=Implementation.DFA)
+
+
+def match(message: Message, line: str) -> Hit | None:
+    if message.pattern is None:
+        return Hit(message, {}, line) if message.literal in line else None
+    found = compiled(message.pattern).search(line) if message.literal in line else None
+    return found and Hit(message, {k: v for k, v in found.groupdict().items() if v}, line)
+
+
+class Catalog:
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        logs = [profile.log for profile in profiles]
+        self.tracebacks = [each for log in logs for each in log.tracebacks]
+        self.speakers = [each for log in logs for each in log.speakers]
+        self.access = [*dict.fromkeys(each for log in logs for each in log.access)]
+        chores = [re.escape(path) for profile in profiles for path in profile.polling.paths]
+        chores += [chore for log in logs for chore in log.chores]
+        self.chores = compiled("|".join(chores) or "(?!)")
+        self._messages = [each for log in logs for each in log.messages]
+        ranks: dict[str, list[int]] = defaultdict(list, {literal: [] for literal in _TROUBLE})
+        for rank, message in enumerate(self._messages):
+            ranks[message.literal].append(rank)
+        self._ranks = list(ranks.values())
+        self._automaton = _automaton(list(ranks))
+
+    def places(self, block: bytes) -> list[tuple[int, int, int]]:
+        """Each literal in a block, as (which, start, end)."""
+        return self._automaton.find_matches_as_indexes(block)
+
+    def hits(self, line: str) -> list[Hit]:
+        """The messages that a line matches, the first declared first."""
+        found = self._automaton.find_matches_as_indexes(searchable(line), overlapping=True)
+        ranks = {rank for which, _, _ in found for rank in self._ranks[which]}
+        return [hit for rank in sorted(ranks) if (hit := match(self._messages[rank], line))]
+
+
+class Recogniser:
+    """Tells from its text which servers wrote a log."""
+
+    def __init__(self, known: Sequence[Profile]) -> None:
+        self._known = known
+        self._marks = [(mark, each.name, True) for each in known for mark in each.log.marks]
+        self._marks += [
+            (message.literal, each.name, False)
+            for each in known
+            for message in each.log.messages
+            if each.name != COMMON
+            and len(message.literal) >= TELLING_LENGTH
+            and (isinstance(message.says, Kind) or message.says is Says.WORKER_DIED)
+        ]
+        self._automaton: BytesAhoCorasick | None = None
+        self._marked: Counter[str] = Counter()
+        self._hinted: Counter[str] = Counter()
+        self._catalogs: dict[tuple[str, ...], Catalog] = {}
+        self.told: tuple[str, ...] = ()  # what the user or the process tree says
+
+    def look(self, block: bytes) -> None:
+        if self.told or not self._marks:
+            return
+        self._automaton = self._automaton or _automaton([mark for mark, _, _ in self._marks])
+        found = self._automaton.find_matches_as_indexes(block, overlapping=True)
+        for which, count in Counter(which for which, _, _ in found).items():
+            _, name, marked = self._marks[which]
+            (self._marked if marked else self._hinted)[name] += count
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The outermost server first."""
+        if self.told:
+            return self.told
+        seen = [name for name, _ in self._marked.most_common() or self._hinted.most_common(1)]
+        inner = {each.name for name in seen for each in with_embedded(name, self._known)[1:]}
+        return tuple(sorted(seen, key=inner.__contains__))
+
+    @property
+    def catalog(self) -> Catalog:
+        names = self.names
+        if names not in self._catalogs:
+            found = (each for name in (*names, COMMON) for each in with_embedded(name, self._known))
+            in_play = {each.name: each for each in found}.values()
+            self._catalogs = {names: Catalog(sorted(in_play, key=lambda p: p.name == COMMON))}
+        return self._catalogs[names]

@@ -1,0 +1,207 @@
+"""Makes facts of what records mean. Repeats are counted before anything costly is done."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from sidecar.model.fact import Fact
+from sidecar.model.kinds import Kind
+from sidecar.model.probes import Measure, Measures
+from sidecar.model.settings import Setting
+from sidecar.model.signs import FOLD_SECONDS, Says, Sign
+from sidecar.model.words import SIGNAL_NUMBERS
+from sidecar.redact import quote
+from sidecar.sources.logs.catalog import Catalog, Hit, compiled
+from sidecar.sources.logs.records import Record
+
+MAX_PUZZLES = 200
+MAX_STATISTICS_GAP = 60.0  # a rate says nothing of a longer silence before it
+
+_OWN_FRAME = re.compile(r'File "([^"<]{1,300})", line (\d+), in (\S{1,99})')
+_LIBRARY = re.compile(r"-packages[/\\]|[/\\]lib[/\\]python|\.pyx$", re.IGNORECASE)
+_VARYING = re.compile(r"[0-9a-f-]{8,}|\d+")
+_SIGNAL_WORDS = {"KILLED": 9, "ABORTED": 6, "SEGMENTATION FAULT": 11, "BUS ERROR": 7}
+_SIGNAL_WORDS |= {"ILLEGAL INSTRUCTION": 4, "TERMINATED": 15, "FLOATING POINT EXCEPTION": 8}
+# A line's first words say again what a finding shows beside it: the time and the container.
+_PREAMBLE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z (?:std(?:out|err) F )?")
+
+
+@dataclass(slots=True)
+class Puzzle:
+    """An error that no message explains."""
+
+    text: str
+    where: str
+    count: int = 1
+
+
+@dataclass(slots=True)
+class _Run:
+    sign: Sign
+    last: float
+    count: int = 1
+
+
+@dataclass(slots=True)
+class Facts:
+    name: str  # of the log
+    numbered: bool  # whether line numbers count from the start of a file
+    puzzles: dict[str, Puzzle] = field(default_factory=dict)
+    _ready: list[Fact] = field(default_factory=list)
+    _runs: dict[Hashable, _Run] = field(default_factory=dict)
+    _counters: Counter[Measure] = field(default_factory=Counter)
+    _measured: float | None = None
+
+    def take(self) -> list[Fact]:
+        for run in self._runs.values():
+            self._end(run)
+        ready, self._ready, self._runs = self._ready, [], {}
+        return ready
+
+    def where(self, record: Record) -> str:
+        return f"{self.name}:{record.number}" if self.numbered else self.name
+
+    def puzzle(self, record: Record) -> None:
+        text = record.exceptions[-1] if record.exceptions else record.line or "Traceback"
+        key = _VARYING.sub("", text[:200])
+        if known := self.puzzles.get(key):
+            known.count += 1
+            return
+        if len(self.puzzles) >= MAX_PUZZLES:
+            common = sorted(self.puzzles.items(), key=lambda item: -item[1].count)
+            self.puzzles = dict(common[: MAX_PUZZLES // 2])
+        self.puzzles[key] = Puzzle(text[:4096], self.where(record))
+
+    def add(self, hit: Hit, record: Record, catalog: Catalog) -> None:
+        says = hit.message.says
+        if says is Says.MEASURES:
+            self._measure(hit.groups, record.time)
+        elif says is Says.SETTING:
+            self._settings(hit.groups, record)
+        elif says is not Says.ROUTINE:
+            self._sign(hit, record, catalog)
+
+    def _sign(self, hit: Hit, record: Record, catalog: Catalog) -> None:
+        message, groups = hit.message, dict(hit.groups)
+        worker = _worker(hit, record, catalog)
+        if record.exceptions:
+            groups["error"] = record.exceptions[-1].partition(":")[0].rpartition(".")[2].strip()
+        key = (message.literal, message.says, message.certain, worker, *groups.values())
+        run = self._runs.get(key)
+        if run and run.last - 1 <= record.time <= run.sign.time + FOLD_SECONDS:
+            run.last, run.count = max(run.last, record.time), run.count + 1
+            return
+        if run:
+            self._end(run)
+        pid = groups.pop("pid", "")
+        text = hit.line
+        if record.exceptions and hit.line == record.line:
+            vague = message.says in (Kind.HANDLER_ERROR, Kind.MODEL_LOAD_FAILURE)
+            text = record.exceptions[-1] if vague else f"{text[:200]} {record.exceptions[-1]}"
+        if frame := _own_frame(record.frames):
+            groups["frame"] = frame
+        # The exception that was cut off might have named another kind.
+        cut = record.traced and not record.exceptions and message.says is Kind.HANDLER_ERROR
+        sign = Sign(
+            time=record.time,
+            says=message.says,
+            text=_quoted(text, message.literal),
+            certain=message.certain and not cut,
+            worker=worker and _safe(worker),
+            pid=int(pid[:10]) if pid.isdecimal() else None,
+            where=self.where(record),
+            values={name: _safe(value) for name, value in _ending(groups).items()},
+            wording=message.literal,
+            undone_by=message.undone_by,
+        )
+        self._runs[key] = _Run(sign, record.time)
+
+    def _end(self, run: _Run) -> None:
+        sign = run.sign
+        if run.count > 1:
+            sign = replace(sign, first=sign.time, time=run.last, count=run.count)
+        self._ready.append(sign)
+
+    def _settings(self, groups: dict[str, str], record: Record) -> None:
+        scope = groups.get("scope")
+        named = {groups["name"]: groups.get("value", "")} if "name" in groups else groups
+        for name, value in named.items():
+            if name != "scope":
+                self._ready.append(
+                    Setting(
+                        time=record.time,
+                        name=_safe(name),
+                        value=quote(f"{name}={value}", 200).partition("=")[2],
+                        origin=self.where(record) if self.numbered else "its log",
+                        scope=scope and _safe(scope),
+                        number=_number(value),
+                    )
+                )
+
+    def _measure(self, groups: dict[str, str], time: float) -> None:
+        elapsed = 0.0 if self._measured is None else time - self._measured
+        self._measured, values = time, {}
+        for name, text in groups.items():
+            plain = name.removesuffix("_percent").removesuffix("_per_second")
+            measure, number = Measure(plain.replace("_", "-")), _number(text)
+            if number is not None and name.endswith("_per_second"):
+                gained = round(number * min(max(elapsed, 0), MAX_STATISTICS_GAP))
+                for counter in (measure, Measure.PROGRESS):
+                    self._counters[counter] += gained
+            elif number is not None:
+                values[measure] = number / 100 if name.endswith("_percent") else number
+        self._ready.append(Measures(time=time, values={**self._counters, **values}, source="log"))
+
+
+def _worker(hit: Hit, record: Record, catalog: Catalog) -> str | None:
+    if hit.message.worker is not None:
+        try:
+            return hit.message.worker.format_map(hit.groups) or None
+        except KeyError:  # an optional group that this line lacks
+            return None
+    for speaker in catalog.speakers:
+        if found := compiled(speaker.pattern).search(record.line or record.frames, 0, 300):
+            return speaker.worker.format_map(found.groupdict(""))
+    return None
+
+
+def _own_frame(frames: str) -> str | None:
+    for file, line, function in reversed(_OWN_FRAME.findall(frames)):
+        if not _LIBRARY.search(file):
+            return f"{file}:{line} in {function}"
+    return None
+
+
+def _ending(groups: dict[str, str]) -> dict[str, str]:
+    """Each way to say how a process ended, as a `signal` number or an exit `code`."""
+    if word := groups.pop("signal", "").upper():
+        named = SIGNAL_NUMBERS.get("SIG" + word.removeprefix("SIG")) or _SIGNAL_WORDS.get(word)
+        if number := named or _number(word):
+            groups["signal"] = str(abs(int(number)))
+    elif (status := _number(groups.pop("wait_status", ""))) is not None:
+        signal = int(status) & 0x7F
+        groups |= {"signal": str(signal)} if signal else {"code": str(int(status) >> 8)}
+    elif (code := _number(groups.get("code", ""))) and (code < -1 or 128 < code < 160):
+        del groups["code"]
+        groups["signal"] = str(abs(int(code)) % 128)
+    return groups
+
+
+def _number(text: str) -> float | None:
+    return float(text) if re.fullmatch(r"-?\d{1,15}(\.\d{1,15})?", text, re.ASCII) else None
+
+
+def _safe(text: str) -> str:
+    plain = len(text) < 24 and text.isascii() and text.isalnum() and not text.startswith("A")
+    return text if plain else quote(text, 200)
+
+
+def _quoted(text: str, literal: str) -> str:
+    if preamble := _PREAMBLE.match(text):
+        text = text[preamble.end() :]
+    safe = quote(text, 400 if len(text) < 400 else 4000)
+    if len(safe) <= 400:
+        return safe
+    at = safe.find(literal)  # of a long line, the part that matters
+    return (safe[:399] if at < 250 else f"{safe[:80]}…{safe[at - 40 : at + 278]}") + "…"

@@ -1,0 +1,127 @@
+"""What a record means: which of the messages that it matches speak for it."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from sidecar.model.kinds import Kind
+from sidecar.model.messages import Message
+from sidecar.model.signs import Says
+from sidecar.sources.logs.catalog import Catalog, Hit, compiled
+from sidecar.sources.logs.records import Record
+
+AFTER_SECONDS = 10.0  # see `Message.after`
+
+BESIDES = frozenset({Says.VERSION, Says.SETTING, Says.MEASURES})
+# An exception says more than these do.
+_VAGUE = frozenset({Kind.HANDLER_ERROR, Says.AFTERMATH, Says.ERROR})
+_ENDINGS = frozenset({Kind.MODEL_LOAD_FAILURE, Kind.WORKER_CRASH, Says.WORKER_DIED})
+_RESOURCES = frozenset(
+    {
+        *(Kind.SHM_EXHAUSTED, Kind.FD_EXHAUSTED, Kind.PID_LIMIT, Kind.DISK_FULL, Kind.OOM_KILL),
+        *(Kind.GPU_OOM, Kind.GPU_HELD, Kind.GPU_FAULT, Kind.GPU_UNAVAILABLE, Kind.MEMORY_PRESSURE),
+    }
+)
+_PHASES: dict[Kind | Says, Says] = {
+    Says.STARTING: Says.STARTING,
+    Says.LOADING: Says.STARTING,
+    Says.READY: Says.READY,
+    Says.STOPPING: Says.STOPPING,
+}
+_LEVEL = re.compile(
+    r"\b(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|(ERROR|CRITICAL|FATAL|SEVERE))\b"
+    r"|(?:\[|level=|(?:level|levelname|severity)\": ?\")"
+    r"(?:debug|info|notice|warn|(error|crit|alert|emerg|fatal))"
+    r"|(?<!\S)(?:[IW]|([EF]))(?:\d{4} \d\d:|(?<=\d .) )"  # glog, and llama.cpp's one letter
+    r"|(?<!\S)([Ee]rror|[Ff]atal(?: \w+){0,2}|panic): "
+)
+
+
+def is_error(line: str) -> bool | None:
+    """By the first level that a line names; None if it names none."""
+    level = _LEVEL.search(line, 0, 300)
+    return level and level.lastindex is not None
+
+
+def may_lead(hit: Hit) -> bool:
+    says = hit.message.says
+    return isinstance(says, Kind) or says in _VAGUE or says in _ENDINGS or says is Says.ROUTINE
+
+
+class Meaning:
+    """Remembers what the log has said, which some messages depend on."""
+
+    def __init__(self) -> None:
+        self.phase: Says | None = None
+        self._said: dict[Kind | Says, float] = {}
+        self._leaving: deque[str] = deque(maxlen=512)  # pids that said they would exit
+
+    def of(self, record: Record, catalog: Catalog) -> list[Hit]:
+        """The hit that speaks for a record, and any that apply besides."""
+        hits = list(self._fitting(record.hits, record))
+        besides = [hit for hit in hits if hit.message.says in BESIDES]
+        own = [hit for hit in hits if hit.message.says not in BESIDES]
+        raised = [
+            hit
+            for exception in reversed(record.exceptions)
+            for hit in self._fitting(catalog.hits(exception), record)
+            if may_lead(hit) or hit.message.says in (Says.WORKER_UNREACHABLE, Says.NO_WORKER)
+        ]
+        if record.traced and not own:
+            own = _by_frames(record, catalog)
+        chosen = [self._planned(hit) for hit in _choose(own, raised)]
+        for hit in chosen:
+            self._said[hit.message.says] = record.time
+            self.phase = _PHASES.get(hit.message.says, self.phase)
+        return besides + chosen
+
+    def _fitting(self, hits: list[Hit], record: Record) -> Iterator[Hit]:
+        for hit in hits:
+            message = hit.message
+            if message.during and _PHASES.get(message.during) is not self.phase:
+                continue
+            said = self._said.get(message.after) if message.after else record.time
+            if said is None or abs(record.time - said) > AFTER_SECONDS:
+                continue
+            if message.within and not compiled(message.within).search(_whole(record)):
+                continue
+            yield hit
+
+    def _planned(self, hit: Hit) -> Hit:
+        """Some supervisors log a worker that left on purpose as one that died."""
+        says, pid = hit.message.says, hit.groups.get("pid")
+        if pid and says is Says.PLANNED_EXIT:
+            self._leaving.append(pid)
+        elif says is Says.STARTING and self.phase is not Says.STARTING:
+            self._leaving.clear()  # a new container hands out the same pids
+        elif says is Says.WORKER_DIED and pid in self._leaving and len(hit.groups) == 1:
+            return hit._replace(message=Message(hit.message.literal, Says.PLANNED_EXIT))
+        return hit
+
+
+def _whole(record: Record) -> str:
+    return "\n".join((record.line, record.frames, *record.exceptions))
+
+
+def _by_frames(record: Record, catalog: Catalog) -> list[Hit]:
+    for known in catalog.tracebacks:
+        if compiled(known.through).search(record.frames):
+            return [Hit(Message(known.through, known.says, certain=known.certain), {}, record.line)]
+    return []
+
+
+def _choose(own: list[Hit], raised: list[Hit]) -> list[Hit]:
+    if not own:
+        own, raised = raised, []
+        if not own:
+            return []
+    first = own[0]
+    resource = [hit for hit in (*raised, *own[1:]) if hit.message.says in _RESOURCES][:1]
+    if first.message.says in _VAGUE:
+        exact = [hit for hit in raised if hit.message.says not in _VAGUE or first.message.says is not Says.AFTERMATH]
+        return _choose(exact, []) or resource or [first]
+    if first.message.says in _ENDINGS:
+        # A load that was told to stop did not fail.
+        stopped = [hit for hit in raised[:1] if hit.message.says is Kind.PROBE_KILL]
+        return stopped or [*resource, first]
+    return [first]
