@@ -42,6 +42,7 @@ class Message:
     within: str | None = None  # a pattern that the whole record must hold, such as a frame
     during: Says | None = None  # the server's phase: STARTING (or LOADING), READY or STOPPING
     after: Kind | Says | None = None  # only if that was said in the last few seconds
+    idle: tuple[float, ...] = ()  # only after a silence of about one of these lengths, in seconds
     undone_by: Says | None = None  # no fault if this is said later, as PROGRESS after a stall
 
 

@@ -113,6 +113,11 @@ class Recogniser:
         inner = {each.name for name in seen for each in with_embedded(name, self._known)[1:]}
         return tuple(sorted(seen, key=inner.__contains__))
 
+    def owns(self, literal: str) -> bool:
+        """Whether a message is the outermost server's own."""
+        own = (each for each in self._known if each.name in self.names[:1])
+        return any(message.literal == literal for each in own for message in each.log.messages)
+
     @property
     def catalog(self) -> Catalog:
         names = self.names

@@ -40,6 +40,13 @@ def written(line: str, now: float) -> tuple[float, bool] | None:
     return hour + seconds, zone not in ("", "AM", "PM")
 
 
+def silence(block: str, start: int, line: str, now: float) -> float | None:
+    """Seconds from the line before the one at `start`."""
+    this = written(line, now)
+    before = written(block[block.rfind("\n", 0, max(0, start - 1)) + 1 : start], now)
+    return this[0] - before[0] if this and before else None
+
+
 @lru_cache(maxsize=256)
 def _hour(text: str, zone: str, today: int) -> float | None:
     date = next(filter(None, (pattern.search(text) for pattern in _DATES)), None)

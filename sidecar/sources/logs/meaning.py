@@ -83,6 +83,9 @@ class Meaning:
             said = self._said.get(message.after) if message.after else record.time
             if said is None or abs(record.time - said) > AFTER_SECONDS:
                 continue
+            silence = record.silence or 0.0
+            if message.idle and not any(abs(silence - each) < 1 for each in message.idle):
+                continue
             if message.within and not compiled(message.within).search(_whole(record)):
                 continue
             yield hit

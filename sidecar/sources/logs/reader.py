@@ -9,7 +9,7 @@ from sidecar.model.messages import UNNAMED, Message
 from sidecar.model.signs import Says
 from sidecar.sources.logs.access import Failure, Requests
 from sidecar.sources.logs.catalog import Hit, Recogniser, compiled, match, searchable
-from sidecar.sources.logs.clock import Clock
+from sidecar.sources.logs.clock import Clock, silence
 from sidecar.sources.logs.facts import Facts
 from sidecar.sources.logs.lines import Lines
 from sidecar.sources.logs.meaning import BESIDES, Meaning, is_error, may_lead
@@ -103,6 +103,8 @@ class Reader:
         if joiner.frame(line, self.number, record.time):
             return
         record.hits, record.is_error = hits, bool(error)
+        if any(hit.message.idle for hit in hits):
+            record.silence = silence(block, start, line, self.clock.now)
         if exception is not None and (joiner.awaits or (error is None and _raised(hits, exception))):
             joiner.exception(record, exception)
         elif (hits or error) and not self._repeats(line):

@@ -39,6 +39,7 @@ class Record:
     line: str = ""  # the line that it began with; empty for a trace alone
     hits: list[Hit] = field(default_factory=list)
     is_error: bool = False
+    silence: float | None = None  # seconds since the line before, where a message asks
     leads: bool = False  # a trace may follow
     traced: bool = False
     frames: str = ""

@@ -1,0 +1,1 @@
+"""Findings from what the server or its platform said, and from its access log."""

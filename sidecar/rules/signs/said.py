@@ -1,0 +1,137 @@
+"""Any kind of failure that a message names. Other rules add what only live facts can show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.processes import pool_of
+from sidecar.model.signs import Says, Sign
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Traffic
+from sidecar.rules.base import Again, rule
+from sidecar.rules.signs.failures import failed_requests
+from sidecar.rules.signs.wording import WORDINGS
+
+# Signs are judged in slices of time, so that each slice can follow a cause of its own.
+SLICE_SECONDS = 30.0
+# Live, fewer failures than this among a minute's requests are the noise of any service.
+NOISE_SHARE = 0.01
+TRAFFIC_SECONDS = 60.0
+MAX_QUOTES = 4
+
+# After these the worker is missing until the log says that one is ready.
+_LASTING = (Kind.MODEL_LOAD_FAILURE, Kind.CANCEL_KILLS_WORKER)
+
+
+@rule(on=[Sign])
+def said(timeline: Timeline) -> Iterator[Draft | Again]:
+    slices: dict[tuple[Kind, int], list[Sign]] = defaultdict(list)
+    named = (sign for kind in WORDINGS for sign in timeline.history(Sign, kind))
+    for sign in (*named, *failed_requests(timeline)):
+        if sign.undone_by:
+            undoing = timeline.latest(Sign, sign.undone_by)
+            if undoing and undoing.time >= sign.time:
+                continue
+            if timeline.policy.live and timeline.now < sign.time + timeline.policy.hang_after:
+                yield Again(sign.time + timeline.policy.hang_after)
+                continue
+        slices[Kind(sign.says), int(sign.began // SLICE_SECONDS)].append(sign)
+    for (kind, index), signs in slices.items():
+        for pool, own in _by_pool(signs).items():
+            yield _draft(kind, f"said:{kind}:{pool}:{index}", own, timeline)
+
+
+def _by_pool(signs: Sequence[Sign]) -> dict[str, list[Sign]]:
+    """A process that passes a failure on cannot name the worker, but tells of the same failure."""
+    first = next((pool_of(sign.worker) for sign in signs if sign.worker), "")
+    pools = defaultdict(list)
+    for sign in signs:
+        pools[pool_of(sign.worker) if sign.worker else first].append(sign)
+    return pools
+
+
+def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) -> Draft:
+    wording = WORDINGS[kind]
+    best = sorted(signs, key=_most_telling)
+    lead, worker = best[0], next((sign.worker for sign in best if sign.worker), None)
+    views: Counter[tuple[str, str]] = Counter()
+    for sign in signs:
+        views[sign.source, sign.wording] += sign.count
+    summary = _summary(kind, lead)
+    draft = Draft(
+        subject=subject,
+        kind=kind,
+        confidence=Confidence.CERTAIN if lead.certain else Confidence.SUSPECTED,
+        severity=wording.severity,
+        first_seen=min(sign.began for sign in signs),
+        last_seen=max(sign.time for sign in signs),
+        summary=summary if worker else summary.replace(WHO, _anyone(kind)),
+        as_effect=f"{REQUESTS} failed with status {lead.values['status']}." if _guessed(lead) else None,
+        evidence=_quotes(best),
+        fix=(wording.fix,),
+        worker=worker,
+        count=max(views.values()),
+        next_check=None if lead.certain else wording.next_check,
+        values={name: value for sign in best[::-1] for name, value in sign.values.items()},
+    )
+    if timeline.policy.live:
+        rare = REQUESTS in summary and draft.count < NOISE_SHARE * _requests_near(draft, timeline)
+        return replace(draft, severity=Severity.INFO) if rare else draft
+    return _unrecovered(draft, timeline) if kind in _LASTING else draft
+
+
+def _most_telling(sign: Sign) -> tuple[bool, bool, bool, float]:
+    return not sign.certain, "status" in sign.values, "error" not in sign.values, sign.began
+
+
+def _guessed(sign: Sign) -> bool:
+    return not sign.certain and sign.values.get("status", "1") not in ("1", "4", "499")
+
+
+def _anyone(kind: Kind) -> str:
+    one_worker = kind in (Kind.WORKER_CRASH, Kind.WORKER_TIMEOUT, Kind.WORKER_LOST, *_LASTING[1:])
+    return "a worker" if one_worker else "the server"
+
+
+def _summary(kind: Kind, lead: Sign) -> str:
+    summary, error = WORDINGS[kind].summary, lead.values.get("error")
+    place = f" at {lead.values['frame']}" if "frame" in lead.values else ""
+    if kind is Kind.HANDLER_ERROR and error:
+        return f"{REQUESTS} failed because the handler raised {error}{place}."
+    if kind is Kind.HANDLER_ERROR and _guessed(lead):
+        return f"{REQUESTS} failed with status {lead.values['status']}, and no error is logged."
+    if error and summary.endswith(f"{TIMES}.") and kind in (Kind.WORKER_CRASH, _LASTING[0]):
+        return f"{summary[:-1]}: {error}{place}."
+    return summary
+
+
+def _quotes(signs: Sequence[Sign]) -> tuple[Evidence, ...]:
+    quotes: dict[object, Evidence] = {}
+    for sign in signs:
+        view = sign.wording, sign.values.get("error"), sign.values.get("status")
+        if len(quotes) < MAX_QUOTES and view not in quotes:
+            frame = f" (at {sign.values['frame']})" if "frame" in sign.values else ""
+            quotes[view] = Evidence.at(sign.began, sign.source, sign.text + frame, sign.where)
+    return tuple(quotes.values())
+
+
+def _requests_near(draft: Draft, timeline: Timeline) -> int:
+    """In the minute up to a draft's end, or the earliest minute that is still known."""
+    totals = [0]
+    for source, history in timeline.histories(Traffic).items():
+        end = max(draft.last_seen + 1, history[0].time + TRAFFIC_SECONDS * (len(history) >= Traffic.keep))
+        near = timeline.between(Traffic, end - TRAFFIC_SECONDS, end, source)
+        totals.append(sum(sum(r.outcomes.values()) for each in near for r in each.routes.values()))
+    return max(totals)
+
+
+def _unrecovered(draft: Draft, timeline: Timeline) -> Draft:
+    """With no worker, requests go on being refused long after the failure itself."""
+    ready = timeline.latest(Sign, Says.READY)
+    if ready and ready.time >= draft.last_seen:
+        return draft
+    refused = (timeline.latest(Sign, says) for says in (Says.FAILED_REQUEST, Kind.LOAD_SHEDDING))
+    last = max([draft.last_seen, *(sign.time for sign in refused if sign and not sign.certain)])
+    return replace(draft, last_seen=last, failing=draft.confidence is Confidence.CERTAIN)

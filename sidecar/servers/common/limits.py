@@ -1,0 +1,60 @@
+"""Shared memory, descriptors, processes, disk and memory that ran out."""
+
+from sidecar.model.kinds import Kind
+from sidecar.model.messages import UNNAMED, Message
+
+_NO_SPACE = "No space left on device"
+_IN_SHM = r"/dev/shm|[Ss]hared.?[Mm]emory|</torch_|\bshm\w*|SemLock|synchronize\.py|/psm_"
+_AGAIN = "Resource temporarily unavailable"
+
+
+def _limit(literal: str, kind: Kind, pattern: str | None = None, certain: bool = True) -> Message:
+    """The limit is the container's, whichever worker met it."""
+    return Message(literal, kind, pattern, certain, UNNAMED)
+
+
+MESSAGES = (
+    Message(_NO_SPACE, Kind.SHM_EXHAUSTED, worker=UNNAMED, within=_IN_SHM),
+    _limit("insufficient shared memory", Kind.SHM_EXHAUSTED),
+    _limit("out of shared memory", Kind.SHM_EXHAUSTED, r"workers are out of shared memory"),
+    _limit("unable to write to file </torch_", Kind.SHM_EXHAUSTED),
+    _limit("Error while creating shared memory segment", Kind.SHM_EXHAUSTED),
+    _limit("failed to extend /dev/shm/nccl", Kind.SHM_EXHAUSTED),
+    _limit("posix_fallocate failed", Kind.SHM_EXHAUSTED, r"NCCL WARN", certain=False),
+    _limit("Bus error", Kind.SHM_EXHAUSTED, r"Bus error(?: \(|:|\.|\s*$|\s\s)", certain=False),
+    Message(_NO_SPACE, Kind.FD_EXHAUSTED, certain=False, worker=UNNAMED, within="inotify"),
+    _limit(_NO_SPACE, Kind.DISK_FULL),
+    _limit("no space left on device", Kind.DISK_FULL),
+    _limit("Disk quota exceeded", Kind.DISK_FULL),
+    _limit("database or disk is full", Kind.DISK_FULL),
+    _limit("Not enough free disk space", Kind.DISK_FULL, certain=False),
+    _limit("low on resource: ephemeral-storage", Kind.DISK_FULL),
+    _limit("ephemeral local storage usage exceeds", Kind.DISK_FULL),
+    _limit("Too many open files", Kind.FD_EXHAUSTED),
+    _limit("too many open files", Kind.FD_EXHAUSTED),
+    _limit("received 0 items of ancdata", Kind.FD_EXHAUSTED, certain=False),
+    _limit("filedescriptor out of range in select", Kind.FD_EXHAUSTED, certain=False),
+    _limit("fork rejected by pids controller", Kind.PID_LIMIT),
+    # EAGAIN may also mean that there was no memory for a stack.
+    _limit("can't start new thread", Kind.PID_LIMIT, certain=False),
+    _limit("unable to create native thread", Kind.PID_LIMIT, certain=False),
+    _limit("unable to create new native thread", Kind.PID_LIMIT, certain=False),
+    _limit("pthread_create failed", Kind.PID_LIMIT, certain=False),
+    _limit("Thread creation failed", Kind.PID_LIMIT, certain=False),
+    _limit("failed to create new OS thread", Kind.PID_LIMIT, certain=False),
+    _limit("ThreadPoolBuildError", Kind.PID_LIMIT, r"WouldBlock|code: 11", certain=False),
+    Message(
+        _AGAIN,
+        Kind.PID_LIMIT,
+        certain=False,
+        worker=UNNAMED,
+        within=r"\bfork\b|_fork_exec|fork_exec\(|spawn thread|thread:|pthread|what\(\):",
+    ),
+    # An allocation that is refused is not a kill.
+    Message("DefaultCPUAllocator: ", Kind.MEMORY_PRESSURE, r"can't allocate|not enough memory"),
+    Message("std::bad_alloc", Kind.MEMORY_PRESSURE),
+    Message("Cannot allocate memory", Kind.MEMORY_PRESSURE),
+    Message("java.lang.OutOfMemoryError", Kind.MEMORY_PRESSURE),
+    Message("OutOfDirectMemoryError", Kind.MEMORY_PRESSURE),
+    Message("MemoryError", Kind.MEMORY_PRESSURE, r"(?<!\w)(?:_Array)?MemoryError(?::|\s*$)"),
+)

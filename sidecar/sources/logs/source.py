@@ -1,0 +1,213 @@
+"""The live source: standard input, files and syslog, read on a thread of its own."""
+
+import os
+import select
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+
+from webencodings import IncrementalDecoder
+
+from sidecar.model.fact import Dropped, Fact
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Says, Sign
+from sidecar.redact import quote
+from sidecar.sources.base import Context, Source
+from sidecar.sources.logs import syslog
+from sidecar.sources.logs.catalog import Recogniser
+from sidecar.sources.logs.clock import Clock
+from sidecar.sources.logs.files import BLOCK, File, Files
+from sidecar.sources.logs.reader import Reader
+
+CPU_SHARE = 0.1  # of a core, over time. Text that would cost more is dropped, and counted
+CPU_BURST = 1.0  # seconds that may be spent at once
+GATHER_SECONDS = 0.05  # a busy log is read in batches, not line by line
+FILE_SECONDS = 0.5
+PAUSE_SECONDS = 0.25  # of silence, after which a traceback is whole
+MAX_DATAGRAMS = 4096  # at one wake-up
+
+_ENABLE = "--log FILE, --syslog 127.0.0.1:5514, or start the server with `sidecar run --`"
+
+
+class _Stream:
+    def __init__(self, name: str, recogniser: Recogniser, *, numbered: bool = False) -> None:
+        self.reader = Reader(name, recogniser, Clock(0, live=True), numbered=numbered)
+        self.decoder = IncrementalDecoder("utf-8")
+        self.heard: float | None = None  # when text last came, until its pause has been dealt with
+
+
+class LogSource(Source):
+    name = "log"
+    every = 0
+    blocking = True
+
+    def __init__(self, context: Context, stdin: int = 0) -> None:
+        super().__init__(context)
+        options = context.options
+        self._recogniser = Recogniser(context.profiles)
+        self._patterns = [os.path.expanduser(each) for each in options.log if each != "-"]
+        self._stdin = stdin if "-" in options.log else None
+        self._syslog: socket.socket | None = None
+        self._files = Files()
+        self._streams: dict[File | str, _Stream] = {}
+        self._allowance = CPU_BURST
+        self._dropped = self._dropped_reported = self._cut = 0
+        self._woke = self._tallied = context.now()
+        self._tally_due = 0.0
+
+    def sample(self) -> None:
+        now, spent = self.context.now(), time.thread_time()
+        if now >= self._tally_due:
+            self._tally(now)
+        ready = self._wait()
+        now = self.context.now()
+        self._allowance = min(CPU_BURST, self._allowance + (now - self._woke) * CPU_SHARE)
+        self._woke = now
+        target = self.context.target
+        told = tuple(each.name for each in target.profiles if each.log.marks) if target else ()
+        self._recogniser.told = told or self._recogniser.told
+        busy = self._read(ready)
+        for stream in self._streams.values():
+            if stream.heard and now >= stream.heard + PAUSE_SECONDS:
+                stream.heard = None
+                self._emit(stream.reader.pause())
+        self._allowance -= time.thread_time() - spent
+        if ready and not busy:
+            time.sleep(GATHER_SECONDS)
+
+    def close(self) -> None:
+        """The last lines are often the ones that matter."""
+        self._allowance = CPU_BURST
+        self._read(self._wait(0))
+        for stream in self._streams.values():
+            self._emit(stream.reader.finish())
+        self._files.close()
+        if self._syslog:
+            self._syslog.close()
+
+    def _wait(self, at_most: float = 1.0) -> set[int]:
+        if any(stream.heard for stream in self._streams.values()):
+            at_most = min(at_most, PAUSE_SECONDS if not self._files.open else GATHER_SECONDS)
+        elif self._files.open:
+            at_most = min(at_most, FILE_SECONDS)
+        poll = select.poll()
+        for each in (self._stdin, self._syslog):
+            if each is not None:
+                poll.register(each, select.POLLIN)
+        return {fd for fd, _ in poll.poll(at_most * 1000)}
+
+    def _read(self, ready: set[int]) -> bool:
+        """Whether more is probably waiting."""
+        busy = False
+        if self._stdin in ready and self._stdin is not None:
+            data = os.read(self._stdin, BLOCK)
+            self._take(self._stream("standard input"), data)
+            busy = len(data) >= select.PIPE_BUF * 4
+            if not data:
+                self._stdin = None
+                self._emit(self._streams.pop("standard input").reader.finish())
+        if self._syslog and self._syslog.fileno() in ready:
+            lines = []
+            with suppress(BlockingIOError):
+                while len(lines) < MAX_DATAGRAMS and self._allowance > 0:
+                    lines.append(syslog.lines_of(self._syslog.recv(65536)))
+            self._take(self._stream("syslog"), "".join(lines).encode())
+        for file in self._files.open.values():
+            self._follow(file)
+        return busy
+
+    def _follow(self, file: File) -> None:
+        if file.rewound():
+            self._emit(self._streams[file].reader.finish())
+            self._streams[file] = _Stream(quote(file.path), self._recogniser, numbered=True)
+        stream = self._streams[file]
+        if skipped := file.skip():
+            self._drop(stream, skipped)
+        deadline = time.thread_time() + self._allowance
+        while time.thread_time() < deadline and (data := file.read()):
+            self._take(stream, data)
+
+    def _stream(self, name: str) -> _Stream:
+        if name not in self._streams:
+            self._streams[name] = _Stream(name, self._recogniser)
+        return self._streams[name]
+
+    def _take(self, stream: _Stream, data: bytes) -> None:
+        if self._allowance <= 0:
+            self._drop(stream, len(data))
+        elif data:
+            stream.heard = stream.reader.clock.now = self.context.now()
+            cut = stream.reader.lines.cut
+            self._emit(stream.reader.feed(stream.decoder.decode(data)))
+            self._cut += stream.reader.lines.cut - cut
+
+    def _drop(self, stream: _Stream, size: int) -> None:
+        self._dropped += size
+        stream.reader.lines.skip()
+        stream.reader.facts.numbered = False
+
+    def _emit(self, facts: Iterable[Fact]) -> None:
+        for fact in facts:
+            self.context.emit(fact)
+
+    def _tally(self, now: float) -> None:
+        """Once a second: new files, counts, and what we cannot see."""
+        self._tally_due = now + 0.95
+        for stream in self._streams.values():
+            if traffic := stream.reader.requests.traffic(now, min(now - self._tallied, 2.0) or 1.0):
+                self.context.emit(traffic)
+        self._tallied = now
+        if self._dropped + self._cut != self._dropped_reported:
+            self._dropped_reported = self._dropped + self._cut
+            self.context.emit(Dropped(time=now, what="log bytes", total=self._dropped))
+            self.context.emit(Dropped(time=now, what="ends of long log lines", total=self._cut))
+        for file in self._files.look(self._patterns or self._own_files(), now):
+            self._open(file, now)
+        for file in self._files.expired(now):
+            self._emit(self._streams.pop(file).reader.finish())
+        self._listen()
+        self._report_sight()
+
+    def _own_files(self) -> list[str]:
+        """They repeat the server's output, so they are read only where that is not."""
+        target, options = self.context.target, self.context.options
+        if target is None or options.log or options.syslog:
+            return []
+        folder = f"/proc/{target.main.pid}/cwd"
+        return [f"{folder}/{each}" for profile in target.profiles for each in profile.log.files]
+
+    def _open(self, file: File, now: float) -> None:
+        name = quote(file.path.rpartition("/cwd/")[2])
+        stream = self._streams[file] = _Stream(name, self._recogniser, numbered=not file.offset)
+        if file.offset:
+            head = _Stream(name, self._recogniser).reader
+            head.clock.now = now
+            for fact in [*head.feed(stream.decoder.decode(file.head())), *head.pause()]:
+                if isinstance(fact, Setting) or (isinstance(fact, Sign) and fact.says is Says.VERSION):
+                    self.context.emit(fact)
+
+    def _listen(self) -> None:
+        address = self.context.options.syslog
+        if address and self._syslog is None:
+            try:
+                self._syslog = syslog.listen(address)
+            except OSError as error:
+                reason = f"cannot listen for syslog on {address}: {error.strerror}"
+                self.blind(reason, "give --syslog a free UDP port", topic="syslog")
+            else:
+                self.sees("syslog")
+
+    def _report_sight(self) -> None:
+        if self._files.refused:
+            path, why = next(iter(self._files.refused.items()))
+            self.blind(quote(f"cannot read {path}: {why}"), "run the sidecar as the server's user")
+        elif self._stdin is not None or self._syslog or self._files.open:
+            self.sees()
+        elif self._patterns:
+            reason = quote(f"no regular file matches {', '.join(self._patterns)} yet")
+            self.blind(reason, "check the path given to --log; for a pipe, use --log -")
+        elif self.context.options.log:
+            self.blind("standard input has ended", "start the command that feeds it again")
+        else:
+            self.blind("no log is being read", _ENABLE)
