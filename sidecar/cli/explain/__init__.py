@@ -1,0 +1,22 @@
+"""`sidecar explain`: the same rules on files, with nothing running."""
+
+import sys
+
+import click
+
+from sidecar.cli.verdict import json_option, show
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@json_option
+@click.option("--server", metavar="NAME", help="The server that wrote it, if the text does not say.")
+def explain(files: tuple[str, ...], as_json: bool, server: str | None) -> None:
+    """Diagnose logs or a bundle offline. `-` is standard input.
+
+    Several files are read as one server's. Exits 0 for healthy, 1 with a warning or critical
+    finding, 2 when it could not do its job, and 3 for unknown.
+    """
+    from sidecar.cli.explain.judge import explain_files
+
+    sys.exit(show(explain_files(files, server), as_json=as_json))

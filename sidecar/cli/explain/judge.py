@@ -1,0 +1,85 @@
+"""From files to a diagnosis that also says what they cannot show."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sidecar.cli.explain.inputs import opened
+from sidecar.config import Problem
+from sidecar.engine.engine import judge
+from sidecar.model.findings import BlindSpot, Diagnosis
+from sidecar.model.kinds import Status
+from sidecar.model.messages import COMMON
+from sidecar.model.signs import Says, Sign
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import counted
+from sidecar.redact import quote
+from sidecar.servers import profiles
+from sidecar.sources.logs.facts import Puzzle
+from sidecar.sources.logs.offline import Logs
+
+QUOTED_PUZZLES = 5
+
+_UNSEEN = (
+    BlindSpot(
+        "cgroup",
+        "a log seldom shows an OOM kill or CPU throttling, and a killed worker may leave no line",
+        "`kubectl describe pod POD`, `docker inspect CONTAINER` or `dmesg -T | grep -i oom`",
+    ),
+    BlindSpot(
+        "processes",
+        "a log seldom shows a hang, CPU use, a dropped connection or a caller that left",
+        "`sidecar diagnose --for 60s` beside the server, while the trouble lasts",
+    ),
+)
+
+
+def explain_files(paths: Sequence[str], server: str | None = None) -> Diagnosis:
+    names = sorted(profile.name for profile in profiles())
+    if server and server not in names:
+        raise Problem(f"no server is called {server!r}: choose from {', '.join(names)}")
+    logs, notes = Logs(profiles(), server), []
+    for path in dict.fromkeys(paths):
+        with opened(path) as given:
+            # Other sorts of file are told from a log here, by `given.head`. Their facts join the
+            # log's through `logs.add`.
+            logs.read(given.name, given.texts())
+            notes += given.notes
+    timeline = logs.timeline()
+    return _qualified(judge(timeline, profiles()), logs, timeline, notes)
+
+
+def _qualified(verdict: Diagnosis, logs: Logs, timeline: Timeline, notes: list[str]) -> Diagnosis:
+    found = any(finding.alarming for finding in verdict.findings)
+    puzzles = sorted([*logs.puzzles, *(() if found else _causeless(timeline))], key=lambda p: -p.count)
+    if puzzles:
+        errors = counted(sum(puzzle.count for puzzle in puzzles), "error")
+        notes.append(f"The log has {errors} that the sidecar does not understand. Most frequent:")
+        notes += [
+            f"{puzzle.count:,} like {puzzle.where}: {quote(puzzle.text, 300)}"
+            for puzzle in puzzles[:QUOTED_PUZZLES]
+        ]
+    elif not found and verdict.server:
+        notes.append(
+            f"No error or failed request in {counted(logs.lines, 'line')}. Several faults leave no "
+            "trace in a log, so this does not clear the server."
+        )
+    if verdict.server is None or verdict.server.kind == COMMON:
+        notes.append(
+            "The text does not say which server wrote it: include its start-up lines, or give --server."
+        )
+    if logs.cut:
+        notes.append(f"{counted(logs.cut, 'over-long line')} cut to 32 KiB.")
+    return replace(
+        verdict,
+        status=Status.UNKNOWN if puzzles and not found else verdict.status,
+        blind_spots=(*verdict.blind_spots, *_UNSEEN),
+        notes=(*verdict.notes, *notes),
+    )
+
+
+def _causeless(timeline: Timeline) -> Iterator[Puzzle]:
+    """Errors that follow a fault, in a log that does not show the fault."""
+    puzzles: dict[str, Puzzle] = {}
+    for sign in timeline.history(Sign, Says.AFTERMATH):
+        puzzles.setdefault(sign.wording, Puzzle(sign.text, sign.where or "", 0)).count += sign.count
+    return iter(puzzles.values())
