@@ -15,6 +15,7 @@ from sidecar.model.fact import Fact, Policy
 from sidecar.servers import profiles
 from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup import CgroupSource
+from sidecar.sources.logs.source import LogSource
 from sidecar.sources.loop import Loop
 from sidecar.sources.probes import ProbeSource
 from sidecar.sources.processes import ProcessSource
@@ -27,6 +28,7 @@ from sidecar.store.tables import Limits
 SOURCES: tuple[Callable[[Context], Source], ...] = (
     ProcessSource,
     CgroupSource,
+    LogSource,
     SettingsSource,
     ProbeSource,
     ThreadSource,

@@ -14,6 +14,7 @@ COMMANDS = (
     "run",
     "watch",
     "diagnose",
+    "explain",
     "check",
     "bundle",
     "token",

@@ -10,7 +10,9 @@ from sidecar.cli.verdict import json_option, show
 @click.command()
 @click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @json_option
-@click.option("--server", metavar="NAME", help="The server that wrote it, if the text does not say.")
+@click.option(
+    "--server", metavar="NAME", help="The server that wrote it, if the text does not say."
+)
 def explain(files: tuple[str, ...], as_json: bool, server: str | None) -> None:
     """Diagnose logs or a bundle offline. `-` is standard input.
 

@@ -50,7 +50,9 @@ def explain_files(paths: Sequence[str], server: str | None = None) -> Diagnosis:
 
 def _qualified(verdict: Diagnosis, logs: Logs, timeline: Timeline, notes: list[str]) -> Diagnosis:
     found = any(finding.alarming for finding in verdict.findings)
-    puzzles = sorted([*logs.puzzles, *(() if found else _causeless(timeline))], key=lambda p: -p.count)
+    puzzles = sorted(
+        [*logs.puzzles, *(() if found else _causeless(timeline))], key=lambda p: -p.count
+    )
     if puzzles:
         errors = counted(sum(puzzle.count for puzzle in puzzles), "error")
         notes.append(f"The log has {errors} that the sidecar does not understand. Most frequent:")
@@ -65,7 +67,7 @@ def _qualified(verdict: Diagnosis, logs: Logs, timeline: Timeline, notes: list[s
         )
     if verdict.server is None or verdict.server.kind == COMMON:
         notes.append(
-            "The text does not say which server wrote it: include its start-up lines, or give --server."
+            "The text does not name its server: include the start-up lines, or give --server."
         )
     if logs.cut:
         notes.append(f"{counted(logs.cut, 'over-long line')} cut to 32 KiB.")

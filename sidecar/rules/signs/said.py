@@ -68,7 +68,9 @@ def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) 
         first_seen=min(sign.began for sign in signs),
         last_seen=max(sign.time for sign in signs),
         summary=summary if worker else summary.replace(WHO, _anyone(kind)),
-        as_effect=f"{REQUESTS} failed with status {lead.values['status']}." if _guessed(lead) else None,
+        as_effect=f"{REQUESTS} failed with status {lead.values['status']}."
+        if _guessed(lead)
+        else None,
         evidence=_quotes(best),
         fix=(wording.fix,),
         worker=worker,
@@ -121,7 +123,9 @@ def _requests_near(draft: Draft, timeline: Timeline) -> int:
     """In the minute up to a draft's end, or the earliest minute that is still known."""
     totals = [0]
     for source, history in timeline.histories(Traffic).items():
-        end = max(draft.last_seen + 1, history[0].time + TRAFFIC_SECONDS * (len(history) >= Traffic.keep))
+        end = max(
+            draft.last_seen + 1, history[0].time + TRAFFIC_SECONDS * (len(history) >= Traffic.keep)
+        )
         near = timeline.between(Traffic, end - TRAFFIC_SECONDS, end, source)
         totals.append(sum(sum(r.outcomes.values()) for each in near for r in each.routes.values()))
     return max(totals)

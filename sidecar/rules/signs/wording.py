@@ -140,9 +140,9 @@ WORDINGS = {
     ),
     Kind.CLIENT_DISCONNECT: _CALLERS,
     Kind.LOAD_SHEDDING: Wording(
-        f"{WHO} refused {REQUESTS} that would have exceeded its queue, latency or concurrency limit.",
+        f"{WHO} refused {REQUESTS} that would have broken a queue, latency or concurrency limit.",
         "Raise that limit if callers can wait; otherwise add workers or replicas.",
-        "A server with no live worker refuses in the same way: check that its workers are running, "
+        "A server with no live worker refuses in the same way: check that its workers are alive, "
         "and read the body of one refusal.",
     ),
     Kind.REQUEST_TIMEOUT: Wording(
@@ -153,7 +153,7 @@ WORDINGS = {
     Kind.HANDLER_ERROR: Wording(
         f"{REQUESTS} failed with an error in the handler.",
         "Mend the error, or check the input and answer 4xx where it is the caller's mistake.",
-        "The log does not show the exception: log it in the handler, or read a failed reply's body.",
+        "The log does not show the exception: log it, or read the body of a failed reply.",
     ),
     Kind.KEEPALIVE_RACE: Wording(
         f"{REQUESTS} met a connection that the server was closing as idle.",
@@ -174,7 +174,7 @@ WORDINGS = {
     Kind.GRPC_LIMIT: Wording(
         f"{REQUESTS} broke a gRPC limit on the size of a message or the rate of pings.",
         "Raise grpc.max_receive_message_length and grpc.max_send_message_length (4 MiB to receive "
-        "by default) on the side that refused; for pings, raise the client's grpc.keepalive_time_ms.",
+        "by default) on the side that refused; for pings, the client's grpc.keepalive_time_ms.",
         "Read the details of the failed call's status, which name the limit.",
     ),
     Kind.SHUTDOWN_DROPS_REQUESTS: Wording(
@@ -200,7 +200,7 @@ WORDINGS = {
         "The server could not start another thread or process.",
         "Raise `pids_limit` in compose, the kubelet's `podPidsLimit` or TasksMax in systemd; or "
         "start fewer threads, with OMP_NUM_THREADS.",
-        "Lack of memory reads the same: see whether `max` is above 0 in /sys/fs/cgroup/pids.events.",
+        "Lack of memory reads the same: see if `max` is above 0 in /sys/fs/cgroup/pids.events.",
         _CRITICAL,
     ),
     Kind.DISK_FULL: Wording(
@@ -226,7 +226,7 @@ WORDINGS = {
     ),
     Kind.GPU_FAULT: Wording(
         f"The GPU reported a fault to {WHO}{TIMES}; its later calls fail until it restarts.",
-        "Restart the server. For an illegal access or an assert, find the input and the kernel with "
+        "Restart the server. For an illegal access or an assert, find the input and kernel with "
         "CUDA_LAUNCH_BLOCKING=1; for an ECC error or a lost device, drain the node.",
         "Run `dmesg | grep Xid` on the host: the number tells hardware from software.",
         _CRITICAL,

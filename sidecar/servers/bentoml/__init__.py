@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, flag, program
 from sidecar.servers.bentoml.fixes import FIXES
+from sidecar.servers.bentoml.log import LOG
 from sidecar.servers.bentoml.polling import POLLING
 from sidecar.servers.bentoml.settings import TRAPS, read_settings
 
@@ -49,6 +50,7 @@ PROFILE = Profile(
     recognise=recognise,
     identify=identify,
     distributions=("bentoml",),
+    log=LOG,
     embeds=("uvicorn",),
     settings=read_settings,
     polling=POLLING,

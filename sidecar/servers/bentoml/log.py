@@ -7,7 +7,9 @@ from sidecar.model.signs import Says
 _LOAD = Kind.MODEL_LOAD_FAILURE
 _SHED = Kind.LOAD_SHEDDING
 # The frames of a call to a runner or another service. A handler's own calls fail alike.
-_INNER_CALL = r"runner_handle.remote\.py|_bentoml_impl.client.|runner_client|in runner_handle_is_ready"
+_INNER_CALL = (
+    r"runner_handle.remote\.py|_bentoml_impl.client.|runner_client|in runner_handle_is_ready"
+)
 # A fragment may have lost its frames, and then only a handler's own would say otherwise.
 _INNER_OR_UNSEEN = _INNER_CALL + r'|\A(?![\s\S]*File "(?![^"]*(?:-packages|/lib/python)))'
 _GONE = (
@@ -40,7 +42,9 @@ LOG = LogFormat(
     ),
     speakers=(
         Speaker(r"\[runner:(?P<name>[^:\]]+):(?P<index>\d+)\]", "runner:{name}:{index}"),
-        Speaker(r"\[(?:entry_)?service:(?P<name>[^:\]]+):(?P<index>\d+)\]", "service:{name}:{index}"),
+        Speaker(
+            r"\[(?:entry_)?service:(?P<name>[^:\]]+):(?P<index>\d+)\]", "service:{name}:{index}"
+        ),
     ),
     messages=(
         Message("BentoServer from", Says.STARTING, r"Starting \w+ \w+ BentoServer"),
@@ -55,7 +59,9 @@ LOG = LogFormat(
         Message("Not able to process the request in", Kind.REQUEST_TIMEOUT, worker=UNNAMED),
         # Some releases of 1.4 close their shared client with calls in flight. No process dies.
         *(
-            Message(text, Kind.CONNECTION_DROPPED, certain=False, worker=UNNAMED, within=_INNER_CALL)
+            Message(
+                text, Kind.CONNECTION_DROPPED, certain=False, worker=UNNAMED, within=_INNER_CALL
+            )
             for text in ("Can not write request body", "Connector is closed", "Session is closed")
         ),
         Message(
@@ -65,7 +71,9 @@ LOG = LogFormat(
             worker=UNNAMED,
             after=Kind.CONNECTION_DROPPED,
         ),
-        Message("Failed to connect to runner server", Says.WORKER_UNREACHABLE, None, False, UNNAMED),
+        Message(
+            "Failed to connect to runner server", Says.WORKER_UNREACHABLE, None, False, UNNAMED
+        ),
         *(
             Message(text, Says.WORKER_UNREACHABLE, None, False, UNNAMED, within=_INNER_OR_UNSEEN)
             for text in _GONE
@@ -99,7 +107,9 @@ LOG = LogFormat(
             Message(f"bentoml.exceptions.{name}", Says.ROUTINE, within=r"Exception on /")
             for name in ("BadInput", "InvalidArgument", "NotFound", "UnprocessableEntity")
         ),
-        Message("ValidationError", Says.ROUTINE, within=r"in (?:from_http_request|parse_request)\n"),
+        Message(
+            "ValidationError", Says.ROUTINE, within=r"in (?:from_http_request|parse_request)\n"
+        ),
         Message("Exception on /", Kind.HANDLER_ERROR, worker=UNNAMED, within=_INNER_CALL),
         Message("Exception on /", Kind.HANDLER_ERROR),
         Message("Error processing batch requests", Kind.HANDLER_ERROR),

@@ -15,7 +15,9 @@ MESSAGES = (
     Message("has been killed by the OOM killer", Kind.OOM_KILL),
     Message("Failed with result 'oom-kill'", Kind.OOM_KILL),
     Message("systemd-oomd killed", Kind.OOM_KILL),
-    Message("OOMKilled", Kind.OOM_KILL, r"(?<!\")OOMKilled(?!\W{1,4}[Ff]alse)|\"OOMKilled\"(?!: ?f)"),
+    Message(
+        "OOMKilled", Kind.OOM_KILL, r"(?<!\")OOMKilled(?!\W{1,4}[Ff]alse)|\"OOMKilled\"(?!: ?f)"
+    ),
     Message("oom-kill event", Kind.OOM_KILL),
     Message("oom_kill event", Kind.OOM_KILL),
     Message("The node was low on resource: memory", Kind.OOM_KILL),

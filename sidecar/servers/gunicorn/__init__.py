@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, program
 from sidecar.servers.gunicorn.fixes import FIXES
+from sidecar.servers.gunicorn.log import LOG
 from sidecar.servers.gunicorn.settings import TRAPS, read_settings
 
 
@@ -30,6 +31,7 @@ PROFILE = Profile(
     recognise=recognise,
     identify=identify,
     distributions=("gunicorn",),
+    log=LOG,
     embeds=("uvicorn",),
     settings=read_settings,
     fixes=FIXES,

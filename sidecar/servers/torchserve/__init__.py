@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
 from sidecar.servers.torchserve.fixes import FIXES
+from sidecar.servers.torchserve.log import LOG
 from sidecar.servers.torchserve.polling import POLLING
 from sidecar.servers.torchserve.settings import TRAPS, read_settings
 
@@ -38,6 +39,7 @@ PROFILE = Profile(
     recognise=recognise,
     identify=identify,
     distributions=("torchserve", "torchserve-nightly"),
+    log=LOG,
     settings=read_settings,
     polling=POLLING,
     fixes=FIXES,

@@ -53,7 +53,9 @@ LOG = LogFormat(
             Message(text, _CANCEL_KILLS, r"Exception", within=_IN_WORKER_THREAD)
             for text in _CLOSED_CALL
         ),
-        Message("IllegalStateException: Stream was terminated by error", _CANCEL_KILLS, None, False),
+        Message(
+            "IllegalStateException: Stream was terminated by error", _CANCEL_KILLS, None, False
+        ),
         Message("IllegalStateException: call already closed", Says.AFTERMATH),
         Message("grpc client call already cancelled, not", Kind.CLIENT_DISCONNECT, certain=False),
         Message("grpc client call already cancelled", Kind.CLIENT_DISCONNECT, certain=False),
@@ -78,7 +80,9 @@ LOG = LogFormat(
         Message("ModelNotFoundException: Model not found at", _LOAD),
         Message("No enough gpu devices", Kind.GPU_UNAVAILABLE),
         Message("no enough gpu devices", Kind.GPU_UNAVAILABLE),
-        Message("Backend worker process died.", _LOAD, r"MODEL_LOG", within=r"in load_model|<module>"),
+        Message(
+            "Backend worker process died.", _LOAD, r"MODEL_LOG", within=r"in load_model|<module>"
+        ),
         Message("Backend worker process died.", Kind.WORKER_CRASH, r"MODEL_LOG", within=r"predict"),
         Message("Backend worker process died.", Says.AFTERMATH, r"MODEL_LOG"),
         Message("Worker disconnected. WORKER_STARTED", _LOAD, certain=False),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
 from sidecar.servers.uvicorn.fixes import FIXES
+from sidecar.servers.uvicorn.log import LOG
 from sidecar.servers.uvicorn.settings import TRAPS, read_settings, script_of
 
 
@@ -35,6 +36,7 @@ PROFILE = Profile(
     recognise=recognise,
     identify=identify,
     distributions=("uvicorn",),
+    log=LOG,
     settings=read_settings,
     fixes=FIXES,
     traps=TRAPS,

@@ -63,7 +63,9 @@ class Requests:
                 by_number = list(zip(*rows, strict=True))
                 columns = {name: by_number[n - 1] for name, n in pattern.groupindex.items()}
                 if self._fold(columns, catalog, timed):
-                    failures = dict(_failures(block, access, by_number[0], columns, catalog)) | failures
+                    failures = (
+                        dict(_failures(block, access, by_number[0], columns, catalog)) | failures
+                    )
         return failures
 
     def _fold(self, columns: dict[str, Sequence[str]], catalog: Catalog, timed: bool) -> bool:

@@ -43,7 +43,9 @@ class File:
             return 0
         self.offset += lag
         self.start = os.pread(self.fd, _MARK_BYTES, 0)
-        self._mark = os.pread(self.fd, min(self.offset, _MARK_BYTES), max(0, self.offset - _MARK_BYTES))
+        self._mark = os.pread(
+            self.fd, min(self.offset, _MARK_BYTES), max(0, self.offset - _MARK_BYTES)
+        )
         return lag
 
     def read(self) -> bytes:
@@ -71,7 +73,11 @@ class Files:
             self._looked.add(pattern)
             for path, status in _matches(pattern):
                 named.add(key := (status.st_dev, status.st_ino))
-                if key not in self.open and len(self.open) < MAX_FILES and (file := self._open(path)):
+                if (
+                    key not in self.open
+                    and len(self.open) < MAX_FILES
+                    and (file := self._open(path))
+                ):
                     # A rotation by copying makes a new file of lines that we have read.
                     if first or self._is_copy(file):
                         file.skip(beyond=0)

@@ -121,7 +121,11 @@ def _choose(own: list[Hit], raised: list[Hit]) -> list[Hit]:
     first = own[0]
     resource = [hit for hit in (*raised, *own[1:]) if hit.message.says in _RESOURCES][:1]
     if first.message.says in _VAGUE:
-        exact = [hit for hit in raised if hit.message.says not in _VAGUE or first.message.says is not Says.AFTERMATH]
+        exact = [
+            hit
+            for hit in raised
+            if hit.message.says not in _VAGUE or first.message.says is not Says.AFTERMATH
+        ]
         return _choose(exact, []) or resource or [first]
     if first.message.says in _ENDINGS:
         # A load that was told to stop did not fail.

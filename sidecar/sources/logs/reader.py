@@ -93,7 +93,10 @@ class Reader:
         if HEADER in line:
             self._traceback(self._record(block, start, line))
             return
-        if any(each.literal in line and compiled(each.pattern).search(line) for each in self._catalog.access):
+        if any(
+            each.literal in line and compiled(each.pattern).search(line)
+            for each in self._catalog.access
+        ):
             return  # a caller chose its path, which may read like anything
         hits, error = self._catalog.hits(line), is_error(line)
         exception = lone_exception(line) if error is None or joiner.open else None
@@ -105,7 +108,9 @@ class Reader:
         record.hits, record.is_error = hits, bool(error)
         if any(hit.message.idle for hit in hits):
             record.silence = silence(block, start, line, self.clock.now)
-        if exception is not None and (joiner.awaits or (error is None and _raised(hits, exception))):
+        if exception is not None and (
+            joiner.awaits or (error is None and _raised(hits, exception))
+        ):
             joiner.exception(record, exception)
         elif (hits or error) and not self._repeats(line):
             record.leads = bool(error) or any(map(may_lead, hits))
@@ -149,7 +154,11 @@ class Reader:
     def _conclude(self, number: int | None) -> None:
         for record in self._joiner.finished(number):
             hits = self._meaning.of(record, self._catalog)
-            if record.traced and self.clock.live and _HEALTH_CHECK.search(record.line + record.frames):
+            if (
+                record.traced
+                and self.clock.live
+                and _HEALTH_CHECK.search(record.line + record.frames)
+            ):
                 continue  # it may be our own poll that failed
             for hit in hits:
                 self.understood += 1

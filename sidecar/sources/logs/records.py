@@ -107,8 +107,9 @@ class Joiner:
         for trace in self.open[::-1]:
             if number > trace.last + TRACE_REACH:
                 self.open.remove(trace)
-            elif trace.prefix is not None and (found := _patterns(trace.prefix)[0].match(line)):
-                if best is None or found.end() > best[0]:
+            elif trace.prefix is not None:
+                found = _patterns(trace.prefix)[0].match(line)
+                if found and (best is None or found.end() > best[0]):
                     best = found.end(), trace
         if best is None:
             return False

@@ -72,7 +72,8 @@ class LogSource(Source):
             if stream.heard and now >= stream.heard + PAUSE_SECONDS:
                 stream.heard = None
                 self._emit(stream.reader.pause())
-        self._allowance -= time.thread_time() - spent
+        # No deep debt: the lines just after a flood may say what it was.
+        self._allowance = max(-CPU_SHARE / 2, self._allowance - (time.thread_time() - spent))
         if ready and not busy:
             time.sleep(GATHER_SECONDS)
 
@@ -108,14 +109,22 @@ class LogSource(Source):
                 self._stdin = None
                 self._emit(self._streams.pop("standard input").reader.finish())
         if self._syslog and self._syslog.fileno() in ready:
-            lines = []
-            with suppress(BlockingIOError):
-                while len(lines) < MAX_DATAGRAMS and self._allowance > 0:
-                    lines.append(syslog.lines_of(self._syslog.recv(65536)))
-            self._take(self._stream("syslog"), "".join(lines).encode())
+            self._receive(self._syslog)
         for file in self._files.open.values():
             self._follow(file)
         return busy
+
+    def _receive(self, listener: socket.socket) -> None:
+        datagrams: list[bytes] = []
+        size = 0
+        with suppress(BlockingIOError):
+            while len(datagrams) < MAX_DATAGRAMS and size < syslog.RECEIVE_BUFFER:
+                datagrams.append(listener.recv(65536))
+                size += len(datagrams[-1])
+        if self._allowance <= 0:
+            self._drop(self._stream("syslog"), size)
+        else:
+            self._take(self._stream("syslog"), "".join(map(syslog.lines_of, datagrams)).encode())
 
     def _follow(self, file: File) -> None:
         if file.rewound():
@@ -184,7 +193,9 @@ class LogSource(Source):
             head = _Stream(name, self._recogniser).reader
             head.clock.now = now
             for fact in [*head.feed(stream.decoder.decode(file.head())), *head.pause()]:
-                if isinstance(fact, Setting) or (isinstance(fact, Sign) and fact.says is Says.VERSION):
+                if isinstance(fact, Setting) or (
+                    isinstance(fact, Sign) and fact.says is Says.VERSION
+                ):
                     self.context.emit(fact)
 
     def _listen(self) -> None:
