@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sidecar.model.options import Found, Option
 from sidecar.model.profile import Process, flag
 from sidecar.model.settings import Means
+from sidecar.servers.yaml_file import read_yaml
 
 
 def dashed(
@@ -22,16 +23,9 @@ def dashed(
 def flags_in_yaml(process: Process) -> Mapping[str, Found]:
     """The file of `--config`, whose keys are flags without their dashes."""
     path = flag(process.argv, "--config")
-    if not path or not (text := process.read(path)):
-        return {}
-    import yaml
-
-    try:
-        given = yaml.safe_load(text)
-    except yaml.YAMLError:
-        return {}
+    given = read_yaml(process, path) if path else None
     return {
-        f"--{str(key).replace('_', '-')}": (str(value), path)
-        for key, value in (given.items() if isinstance(given, dict) else ())
+        f"--{str(key).replace('_', '-')}": (str(value), str(path))
+        for key, value in (given or {}).items()
         if isinstance(value, str | int | float)
     }

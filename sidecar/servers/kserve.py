@@ -37,7 +37,6 @@ POLLING = Polling(
     ),
     measures=(
         Metric("request_predict_seconds_count", Measure.COMPLETED),
-        Metric("request_predict_seconds_count", Measure.PROGRESS),
         Metric("request_predict_seconds_sum", Measure.LATENCY_SUM),
         Metric("request_predict_seconds_count", Measure.LATENCY_COUNT),
     ),

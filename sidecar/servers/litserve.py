@@ -11,6 +11,7 @@ from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
+from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.servers.scripts import file_using, is_child_of_main, is_spawned
 from sidecar.servers.source_code import Code
 
@@ -50,8 +51,6 @@ LOG = LogFormat(
         Message(
             "is dead. Restarting it",
             Says.WORKER_DIED,
-            r"Worker (?P<index>\d+) is",
-            worker="inference:{index}",
         ),
         Message("Did not terminate gracefully", Says.AFTERMATH),
         Message("Error setting up worker", Kind.MODEL_LOAD_FAILURE),
@@ -143,4 +142,5 @@ PROFILE = Profile(
         )
     ),
     fixes=FIXES,
+    stop_signal=SIGNAL_NUMBERS["SIGINT"],  # SIGTERM leaves its children serving
 )

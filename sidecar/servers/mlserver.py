@@ -51,7 +51,6 @@ POLLING = Polling(
     metrics=Route("/metrics", 8082, "metrics_port", enable="leave metrics_endpoint at /metrics"),
     measures=(
         Metric("model_infer_request_success_total", Measure.COMPLETED),
-        Metric("model_infer_request_success_total", Measure.PROGRESS),
         Metric("model_infer_request_failure_total", Measure.FAILED),
         Metric("model_infer_request_duration_sum", Measure.LATENCY_SUM),
         Metric("model_infer_request_duration_count", Measure.LATENCY_COUNT),

@@ -124,7 +124,12 @@ def ollama(folder, broken, env=(), **options):
         blob = store / "blobs" / install.gguf().name
         blob.unlink()
         _cut_short(install.gguf(), blob)
-    env = {"OLLAMA_MODELS": store, "OLLAMA_NO_CLOUD": 1, "OLLAMA_HOST": "127.0.0.1:8123", **dict(env)}
+    env = {
+        "OLLAMA_MODELS": store,
+        "OLLAMA_NO_CLOUD": 1,
+        "OLLAMA_HOST": "127.0.0.1:8123",
+        **dict(env),
+    }
     command = [conda_program(install.OLLAMA), "serve"]
     return Server(command, port=8123, health="/", folder=folder, env=env, **options)
 
@@ -146,7 +151,9 @@ def vllm(folder, broken, **options):
     }
     command = [venv / "bin/vllm", "serve", "smol", "--port", 8123, "--dtype", "float32"]
     command += ["--max-model-len", 2048, "--enforce-eager"]
-    return Server(command, port=8123, health="/health", venv=venv, folder=folder, env=env, **options)
+    return Server(
+        command, port=8123, health="/health", venv=venv, folder=folder, env=env, **options
+    )
 
 
 def _tensor(fault):

@@ -1,5 +1,6 @@
 """Ray Serve, 2.x: replicas, a proxy and a controller, all actors under a raylet."""
 
+import ast
 from collections.abc import Iterator, Mapping, Sequence
 
 from sidecar.model.options import Found, Option, read_options
@@ -7,11 +8,13 @@ from sidecar.model.polling import Polling, Route
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
 from sidecar.model.settings import Means, Setting
+from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.servers.rayserve.fixes import FIXES
 from sidecar.servers.rayserve.log import LOG
 from sidecar.servers.scripts import file_using, title
 from sidecar.servers.source_code import Code, last_name, plain
 from sidecar.servers.vllm import identify_by_title as identify_vllm
+from sidecar.servers.yaml_file import read_yaml
 
 # An actor has its name only once it has been scheduled and has imported the application.
 REPLACED_WITHIN = 120.0
@@ -72,14 +75,12 @@ def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]
 
 def _config_file(main: Process) -> tuple[dict[str, Found], dict[str, dict[str, Found]]]:
     path = next((word for word in main.argv if word.endswith((".yaml", ".yml"))), None)
-    if not path or not (text := main.read(path)):
+    if not path or not (config := read_yaml(main, path)):
         return {}, {}
-    import yaml
 
     def scalars(table: Mapping[str, object]) -> dict[str, Found]:
         return {k: (plain(v), path) for k, v in table.items() if isinstance(v, str | int | float)}
 
-    config = yaml.safe_load(text)
     deployments = (
         each for app in config.get("applications") or () for each in app.get("deployments") or ()
     )
@@ -87,8 +88,6 @@ def _config_file(main: Process) -> tuple[dict[str, Found], dict[str, dict[str, F
 
 
 def _decorators(main: Process) -> dict[str, dict[str, Found]]:
-    import ast
-
     module = next((word.partition(":")[0] for word in main.argv[2:] if ":" in word), "")
     path = file_using(main, "ray", "serve.run(") or f"{module.replace('.', '/')}.py"
     code, found = Code.read(main, path), {}
@@ -113,4 +112,5 @@ PROFILE = Profile(
     # The metrics are on a random port, behind the cluster's token, and run to 600 KB.
     polling=Polling(health=Route("/-/healthz", 8000, "port")),
     fixes=FIXES,
+    stop_signal=SIGNAL_NUMBERS["SIGINT"],  # SIGTERM ends in an abort
 )

@@ -97,7 +97,7 @@ def identify_by_title(process: Process) -> Role | None:
 
 def identify(process: Process) -> Role | None:
     if is_spawned(process):  # it is still importing, or is older than 0.10 and takes no title
-        return Role("engine" if is_child_of_main(process) else "worker", respawn=Respawn.NEVER)
+        return Role("engine" if is_child_of_main(process) else "worker", "", 0, Respawn.NEVER)
     return identify_by_title(process)
 
 

@@ -35,17 +35,7 @@ STATISTICS = (
         r"(?:Waiting|Pending): (?P<waiting>\d+) reqs, "
         r".*?KV cache usage: (?P<kv_cache_used_percent>[\d.]+)%",
     ),
-    # A long prefill reads the same.
-    Message(
-        _STATS,
-        Kind.WORKER_HANG,
-        r"prompt throughput: 0\.0 tokens/s, Avg generation throughput: 0\.0 tokens/s, "
-        r"Running: (?:[1-9]|0 reqs, (?:Swapped: \d+ reqs, )?(?:Waiting|Pending): [1-9])",
-        certain=False,
-        worker=UNNAMED,
-        undone_by=Says.PROGRESS,
-    ),
-    Message(_STATS, Says.PROGRESS),
+    Message(_STATS, Says.PROGRESS, r"throughput: (?!0\.0 )"),
 )
 
 MEMORY = (

@@ -84,7 +84,7 @@ class Tree:
                     self._record(member, member.name, now)
             except OSError:
                 self._ended(member)
-            if member.stat.name != title and not member.named_by_profile:
+            if member.stat.name != title and member is not self.main:
                 self._unsettled.add(member)
 
     def _adopt(self, pid: int, parent: Member | None) -> Member:
