@@ -56,7 +56,7 @@ class Process:
     def __init__(self, command, *, env=None, inside=None, folder=None, stdin=subprocess.DEVNULL):
         self.folder = folder or new_folder()
         self.log_path = self.folder / "output.log"
-        self.command = [str(word) for word in command]
+        self.argv = [str(word) for word in command]
         variables = {
             "PATH": os.environ["PATH"],
             "HOME": self.folder,
@@ -67,7 +67,7 @@ class Process:
         }
         with self.log_path.open("ab") as log:
             self.popen = subprocess.Popen(
-                inside.wrap(self.command) if inside else self.command,
+                inside.wrap(self.argv) if inside else self.argv,
                 cwd=self.folder,
                 env={name: str(value) for name, value in variables.items()},
                 stdin=stdin,
@@ -122,5 +122,5 @@ class Process:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         self.popen.wait()
-        print(f"--- {' '.join(self.command)}\n{self.log()[-6000:]}")
+        print(f"--- {' '.join(self.argv)}\n{self.log()[-6000:]}")
         shutil.rmtree(self.folder, ignore_errors=True)
