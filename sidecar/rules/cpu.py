@@ -1,0 +1,141 @@
+"""`cpu-throttling` under an enforced quota, and `cpu-above-quota` under a declared one."""
+
+from collections.abc import Iterator, Sequence
+
+from sidecar.model.fact import Placement
+from sidecar.model.findings import WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Platform, Severity
+from sidecar.model.processes import WorkerSample, pool_of
+from sidecar.model.resources import Cpu
+from sidecar.model.settings import Means, Setting
+from sidecar.model.timeline import Timeline
+from sidecar.model.usage import cores_used
+from sidecar.model.words import cores, duration, who
+from sidecar.rules.base import rule
+from sidecar.rules.starting import is_starting
+
+# Trouble must fill both halves of the window, so that one burst is not enough.
+WINDOW = 10.0
+THROTTLED_SHARE = 0.25  # of the quota's periods; kubernetes-mixin alerts at the same share
+PERIODS_PER_SECOND = 10  # the default period is 100 ms, and a server that is idle uses none
+ABOVE_QUOTA = 1.2  # leaves room for rounding, and for the threads that only do I/O
+
+_QUOTA_SETTING = {
+    Platform.KUBERNETES: "resources.limits.cpu: {quota}",
+    Platform.COMPOSE: "cpus: {quota}",
+    Platform.SYSTEMD: "CPUQuota={percent}% in its unit",
+}
+_ANY_QUOTA_SETTING = "cpus: {quota} in compose, resources.limits.cpu: {quota} in Kubernetes"
+
+
+@rule(every=2)
+def throttling(timeline: Timeline) -> Iterator[Draft]:
+    now = timeline.now
+    last = timeline.latest(Cpu)
+    if last is None or last.quota is None or not last.throttled_periods:
+        return
+    first, middle = timeline.at(Cpu, now - WINDOW), timeline.at(Cpu, now - WINDOW / 2)
+    if not (first and middle and _throttled(first, middle) and _throttled(middle, last)):
+        return
+    workers = _by_use(timeline, [each.worker for each in timeline.present(WorkerSample)])
+    if workers and is_starting(timeline, workers[0], now - WINDOW):
+        return
+    periods = last.periods - first.periods
+    held = last.throttled_periods - first.throttled_periods
+    waited = duration(last.throttled_seconds - first.throttled_seconds)
+    counted = f"throttled in {held} of {periods} periods in {duration(WINDOW)}, for {waited} in all"
+    yield Draft(
+        subject="cpu-throttling",
+        kind=Kind.CPU_THROTTLING,
+        confidence=Confidence.CERTAIN,
+        severity=Severity.WARNING,
+        first_seen=now - WINDOW,
+        last_seen=now,
+        worker=workers[0] if workers else None,
+        summary=f"The CPU quota of {cores(last.quota)} held the server back in "
+        f"{held / periods:.0%} of its periods, which slows every request.",
+        evidence=(Evidence.at(now, "cgroup", counted), *_use(timeline, workers[:2])),
+        fix=(
+            f"Raise the CPU quota (now {cores(last.quota)}), for example to "
+            f"{_quota_setting(max(1, round(2 * last.quota)), timeline)}, or add replicas.",
+        ),
+        ongoing=True,
+        values={"quota": f"{last.quota:g}"},
+    )
+
+
+@rule(every=2)
+def above_quota(timeline: Timeline) -> Iterator[Draft]:
+    declared = [each for each in timeline.present(Setting) if each.means is Means.CPU_QUOTA]
+    if quota := timeline.policy.cpu_quota:
+        declared.append(Setting(name="--cpu-quota", value=f"{quota:g}", origin="", number=quota))
+    for setting in declared:
+        workers = [
+            sample.worker
+            for sample in timeline.present(WorkerSample)
+            if setting.scope in (None, pool_of(sample.worker))
+            and sample.time > timeline.now - WINDOW
+        ]
+        if setting.number and _above(timeline, workers, setting.number):
+            workers = _by_use(timeline, workers)
+            if not is_starting(timeline, workers[0], timeline.now - WINDOW):
+                yield _above_quota(timeline, workers, setting, setting.number)
+
+
+def _throttled(before: Cpu, after: Cpu) -> bool:
+    periods = max(after.periods - before.periods, PERIODS_PER_SECOND * WINDOW / 4)
+    return after.throttled_periods - before.throttled_periods >= THROTTLED_SHARE * periods
+
+
+def _above(timeline: Timeline, workers: Sequence[str], quota: float) -> bool:
+    return all(
+        sum(cores_used(timeline, worker, WINDOW / 2, end) for worker in workers)
+        > ABOVE_QUOTA * quota
+        for end in (timeline.now, timeline.now - WINDOW / 2)
+    )
+
+
+def _above_quota(
+    timeline: Timeline, workers: Sequence[str], setting: Setting, quota: float
+) -> Draft:
+    used = sum(cores_used(timeline, worker, WINDOW) for worker in workers)
+    user = WHO if setting.scope and len(workers) == 1 else setting.scope or "The server"
+    origin = f"{setting.name} ({setting.told})" if setting.origin else f"{setting.name} {quota:g}"
+    return Draft(
+        subject=f"cpu-above-quota:{setting.name}:{setting.scope}",
+        kind=Kind.CPU_ABOVE_QUOTA,
+        confidence=Confidence.CERTAIN,
+        severity=Severity.WARNING,
+        first_seen=timeline.now - WINDOW,
+        last_seen=timeline.now,
+        worker=workers[0],
+        summary=f"{user.replace(':', ' ')} uses {cores(used)} against a declared {cores(quota)}, "
+        "which nothing enforces.",
+        evidence=(
+            *_use(timeline, workers[:2]),
+            Evidence(None, "settings", f"declared by {origin}"),
+        ),
+        fix=(
+            f"To hold it to that, set a real quota: {_quota_setting(quota, timeline)}. Requests "
+            f"will then be slower; if it needs the CPU, declare {cores(round(used + 0.05, 1))} instead.",
+        ),
+        ongoing=True,
+        values={"quota": f"{quota:g}", "used": f"{used:.2f}"},
+    )
+
+
+def _by_use(timeline: Timeline, workers: Sequence[str]) -> list[str]:
+    return sorted(workers, key=lambda worker: -cores_used(timeline, worker, WINDOW))
+
+
+def _use(timeline: Timeline, workers: Sequence[str]) -> Iterator[Evidence]:
+    for worker in workers:
+        if (used := cores_used(timeline, worker, WINDOW)) >= 0.01:
+            text = f"{who(worker)} used {cores(used)} over {duration(WINDOW)}"
+            yield Evidence.at(timeline.now, "process", text)
+
+
+def _quota_setting(quota: float, timeline: Timeline) -> str:
+    placement = timeline.latest(Placement)
+    setting = _QUOTA_SETTING.get(placement.platform) if placement else None
+    return (setting or _ANY_QUOTA_SETTING).format(quota=f"{quota:g}", percent=round(100 * quota))

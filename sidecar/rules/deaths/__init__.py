@@ -1,0 +1,47 @@
+"""Why a process of the server ended: `oom-kill`, `worker-crash`, `worker-lost`, or by plan."""
+
+from collections.abc import Iterator
+
+from sidecar.model.findings import Benign
+from sidecar.model.processes import Exit, Server, WorkerStarted
+from sidecar.model.resources import OomCounterRead, OomKill
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Sign
+from sidecar.model.timeline import Timeline
+from sidecar.rules.base import Again, Verdict, rule
+from sidecar.rules.deaths import crash, logged, lost, oom, planned
+from sidecar.rules.deaths.scene import Death, Scene
+
+
+@rule(on=(Exit, OomKill, OomCounterRead, WorkerStarted, Server, Sign, Setting))
+def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
+    scene = Scene(timeline)
+    killed: set[str] = set()
+    for draft in oom.kills(scene):
+        killed.add(draft.subject)
+        yield draft
+    faults = [death for death in scene.deaths if death.subject in killed]
+    for death in scene.deaths:
+        if death.helper:
+            continue
+        if death.subject in killed:
+            yield from lost.after(death, scene, fault=True)
+        elif death.is_main and (cause := scene.unreplaced_before(death, faults)):
+            yield lost.server_left(death, cause, scene)
+        elif planned.was_planned(death, scene):
+            yield Benign(death.subject)
+            yield from lost.after(death, scene, fault=False)
+        elif (due := _undecided_until(death, scene)) > timeline.now:
+            yield Again(due)
+        else:
+            faults.append(death)
+            yield oom.unproven(death, scene) or crash.crashed(death, scene)
+            yield from lost.after(death, scene, fault=True)
+    yield from logged.broken_calls(scene)
+
+
+def _undecided_until(death: Death, scene: Scene) -> float:
+    """An exit with no status may be the start of a graceful stop, until the worker is replaced."""
+    if death.exit is None or death.status_known or death.is_main or scene.replacement(death):
+        return float("-inf")
+    return death.time + death.exit.respawn_within

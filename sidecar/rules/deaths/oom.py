@@ -1,0 +1,226 @@
+"""`oom-kill`: the cgroup's counter rose as a process died, or the platform said so."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sidecar.model.fact import Placement
+from sidecar.model.findings import TIMES, WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Platform, Severity
+from sidecar.model.resources import OomKill
+from sidecar.model.signs import Sign
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import counted, size, who
+from sidecar.rules.deaths import growth
+from sidecar.rules.deaths.crash import CHECK_OOM, server_is_down
+from sidecar.rules.deaths.planned import SIGKILL
+from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene, quoted
+
+DYING_SECONDS = 10.0  # from the kill to the exit: freeing 100 GB takes seconds
+NEAR_LIMIT = 0.8
+MORE_ROOM = 1.5  # what we advise: the need is unknown, as the kill came before it was met
+
+_LESS = "Or use less: smaller batches or inputs, or fewer workers, as each loads its own model."
+_LIMIT_SETTING = {
+    Platform.KUBERNETES: "resources.limits.memory: {mib}Mi",
+    Platform.COMPOSE: "mem_limit: {mib}m (docker run --memory {mib}m)",
+    Platform.SYSTEMD: "MemoryMax={mib}M in its unit",
+}
+_ANY_LIMIT_SETTING = "mem_limit: {mib}m in compose, resources.limits.memory: {mib}Mi in Kubernetes"
+
+
+def kills(scene: Scene) -> Iterator[Draft]:
+    """A draft's subject is its victim's, where one was seen."""
+    timeline = scene.timeline
+    free = [
+        death for death in scene.deaths if death.code is None and death.signal in (None, SIGKILL)
+    ]
+    group_killed = float("-inf")
+    for kill in timeline.history(OomKill):
+        if kill.earlier:
+            yield _earlier(kill)
+            continue
+        if kill.whole_group and kill.time - group_killed < SAME_MOMENT:
+            continue  # the same event, counted again for each process that it took
+        victims = _victims(kill, free)
+        free = [death for death in free if death not in victims]
+        if kill.whole_group:
+            group_killed = kill.time
+            yield from _whole_group(kill, victims, scene)
+        elif victims:
+            yield from (_killed(kill, victim, scene) for victim in victims)
+        elif not kill.shared:
+            yield _killed(kill, None, scene)
+    for sign in scene.signs(Kind.OOM_KILL):
+        near = [death for death in scene.deaths if abs(sign.began - death.time) <= LOG_DELAY]
+        victim = min(
+            (death for death in near if death in free and not death.helper),
+            key=lambda death: (death.pid != sign.pid, abs(sign.began - death.time)),
+            default=None,
+        )
+        free = [death for death in free if death is not victim]
+        yield _reported(sign, victim, timeline)
+
+
+def unproven(death: Death, scene: Scene) -> Draft | None:
+    """Under memory.oom.group the cgroup, and its counter, can go before we have read it."""
+    read = scene.counter_read(death)
+    if read is None or read.readable or read.limit is None or death.code is not None:
+        return None
+    near = read.limit_hit or read.anonymous >= NEAR_LIMIT * read.limit
+    if death.signal not in (None, SIGKILL) or not (near or (read.whole_group and death.signal)):
+        return None
+    seen = (
+        f"the cgroup was removed before oom_kill could be read; it last held {size(read.anonymous)}"
+    )
+    return Draft(
+        subject=death.subject,
+        kind=Kind.OOM_KILL,
+        confidence=Confidence.SUSPECTED,
+        severity=Severity.CRITICAL,
+        first_seen=death.time,
+        last_seen=death.time,
+        worker=death.worker,
+        summary=f"The whole container died{TIMES}, probably at its {size(read.limit)} memory limit.",
+        evidence=(Evidence.at(read.time, "cgroup", seen), *death.evidence()),
+        fix=(raise_limit(read.limit, scene.timeline), _LESS),
+        next_check="Look for OOMKilled in `kubectl describe pod POD` or `docker inspect CONTAINER`.",
+        ongoing=server_is_down(death, scene),
+        failing=server_is_down(death, scene),
+    )
+
+
+def raise_limit(limit: int | None, timeline: Timeline) -> str:
+    if limit is None:
+        return "Raise the container's memory limit, or give the machine more memory."
+    placement = timeline.latest(Placement)
+    setting = _LIMIT_SETTING.get(placement.platform) if placement else None
+    mib = -(-int(limit * MORE_ROOM) // (64 << 20)) * 64
+    example = (setting or _ANY_LIMIT_SETTING).format(mib=mib)
+    return f"Raise the memory limit (now {size(limit)}), for example to {example}."
+
+
+def _victims(kill: OomKill, free: Sequence[Death]) -> list[Death]:
+    """The counter rises before its victim exits; without pidfds we see both in one sample."""
+    near = [d for d in free if d.exit and -SAME_MOMENT <= d.time - kill.time <= DYING_SECONDS]
+    # An exit after which we read the counter unchanged came before the kill.
+    near = [death for death in near if death.time >= kill.time - 0.05] or near
+    if kill.whole_group:
+        return near
+    near.sort(key=lambda d: (d.signal is None and d.helper, abs(d.time - kill.time)))
+    return near[: kill.after - kill.before]
+
+
+def _whole_group(kill: OomKill, victims: Sequence[Death], scene: Scene) -> Iterator[Draft]:
+    """The kernel takes every process, so the largest stands for them as the one to look at."""
+    workers = [death for death in victims if not death.helper]
+    largest = max(workers, key=lambda death: death.exit.rss if death.exit else 0, default=None)
+    draft = _killed(kill, largest, scene)
+    down = any(server_is_down(death, scene) for death in victims)
+    draft = replace(
+        draft,
+        summary=f"The kernel killed the whole container{TIMES}{_reason(kill)}"
+        + (f" Its largest process was {who(largest.worker)}." if largest and workers[1:] else ""),
+        topic="whole-group",
+        ongoing=down,
+        failing=down,
+    )
+    yield replace(draft, subject=f"oom:{kill.time:.3f}")
+    yield from (replace(draft, subject=death.subject, count=0) for death in victims)
+
+
+def _killed(kill: OomKill, victim: Death | None, scene: Scene) -> Draft:
+    rose = f"oom_kill rose from {kill.before} to {kill.after}"
+    if victim:
+        rose += f" as pid {victim.pid} " + ("exited on SIGKILL" if victim.signal else "ended")
+    evidence = [Evidence.at(kill.time, "cgroup", rose)]
+    fix = [raise_limit(kill.limit, scene.timeline), _LESS]
+    summary = (
+        f"The kernel killed {WHO if victim else 'a process of the server'}{TIMES}{_reason(kill)}"
+    )
+    values = {"limit": size(kill.limit)} if kill.limit else {}
+    if kill.at_limit is False:
+        fix[0] = "Free memory on the machine or move to a larger one; a higher limit will not help."
+        values["machine"] = "yes"
+    elif victim:
+        story = growth.before(kill, victim, scene)
+        evidence += story.evidence
+        values.update(story.values)
+        if story.culprit:
+            summary = (
+                f"{summary[:-1]}, after {who(story.culprit)} had grown by {story.values['grew']}."
+            )
+            fix.insert(
+                0,
+                f"Find what {who(story.culprit)} keeps, such as a cache: it is the one that grew.",
+            )
+    # In a cgroup shared with strangers, an exit of unknown status may be a coincidence, unless it
+    # is a worker's and came at that very moment.
+    sure = not kill.shared or (victim is not None and _surely_the_victim(kill, victim))
+    down = victim is not None and server_is_down(victim, scene)
+    return Draft(
+        subject=victim.subject if victim else f"oom:{kill.time:.3f}",
+        kind=Kind.OOM_KILL,
+        confidence=Confidence.CERTAIN if sure else Confidence.SUSPECTED,
+        severity=Severity.CRITICAL,
+        first_seen=kill.time,
+        last_seen=max(kill.time, victim.time) if victim else kill.time,
+        worker=victim.worker if victim else None,
+        next_check=None if sure else "Run `dmesg -T | grep -i 'killed process'` on the host.",
+        summary=summary,
+        evidence=tuple(evidence),
+        fix=tuple(fix),
+        ongoing=down,
+        failing=down,
+        values=values,
+    )
+
+
+def _surely_the_victim(kill: OomKill, victim: Death) -> bool:
+    return bool(victim.signal) or (not victim.helper and victim.time - kill.time < SAME_MOMENT)
+
+
+def _reason(kill: OomKill) -> str:
+    if kill.limit is None:
+        return ": the machine, or a parent cgroup that we cannot see, ran out of memory."
+    if kill.at_limit is False:
+        held = f"{size(kill.used)} of its {size(kill.limit)} limit"
+        return f": the machine ran out of memory while the container held only {held}."
+    if kill.at_limit is None:
+        return f" for lack of memory, under a limit of {size(kill.limit)}."
+    return f": the container reached its {size(kill.limit)} memory limit."
+
+
+def _earlier(kill: OomKill) -> Draft:
+    return Draft(
+        subject="oom:earlier",
+        kind=Kind.OOM_KILL,
+        topic="earlier",
+        confidence=Confidence.CERTAIN,
+        severity=Severity.INFO,
+        first_seen=kill.time,
+        last_seen=kill.time,
+        summary=f"The server's cgroup had counted {counted(kill.after, 'OOM kill')} before the "
+        "sidecar began to watch; when, and of which process, is not recorded.",
+        evidence=(Evidence.at(kill.time, "cgroup", f"oom_kill was already {kill.after}"),),
+        fix=("Keep the sidecar running: it names the worker and the cause at the next kill.",),
+    )
+
+
+def _reported(sign: Sign, victim: Death | None, timeline: Timeline) -> Draft:
+    worker = (victim and victim.worker) or sign.worker
+    limit = sign.values.get("limit_bytes", "")
+    return Draft(
+        subject=victim.subject if victim else f"said:oom:{sign.began:.6f}",
+        kind=Kind.OOM_KILL,
+        confidence=Confidence.CERTAIN if sign.certain else Confidence.SUSPECTED,
+        severity=Severity.CRITICAL,
+        first_seen=min(sign.began, victim.time) if victim else sign.began,
+        last_seen=max(sign.time, victim.time) if victim else sign.time,
+        worker=worker,
+        summary=f"{WHO if worker else 'The server, or one of its processes,'} was "
+        f"{'' if sign.certain else 'probably '}killed{TIMES} for lack of memory.",
+        evidence=(quoted(sign), *(victim.evidence() if victim else ())),
+        fix=(raise_limit(int(limit) if limit.isdigit() else None, timeline), _LESS),
+        next_check=None if sign.certain else CHECK_OOM,
+        values=sign.values,
+    )

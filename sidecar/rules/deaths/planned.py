@@ -1,0 +1,145 @@
+"""Exits that are no fault: a stop, recycling, a reload, a scale-down, an idle unload."""
+
+from sidecar.model.processes import Exit, Respawn, WorkerSample, WorkerStarted, pool_of
+from sidecar.model.settings import Means, Setting
+from sidecar.model.signs import Says
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import SIGNAL_NUMBERS
+from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene
+
+SIGKILL = SIGNAL_NUMBERS["SIGKILL"]
+_ASKED_TO_STOP = frozenset(SIGNAL_NUMBERS[name] for name in ("SIGHUP", "SIGINT", "SIGTERM"))
+# A shell or a JVM that stops on a signal exits with 128 more than its number.
+_CLEAN_CODES = frozenset({0, *(128 + number for number in _ASKED_TO_STOP)})
+
+DRAIN_SECONDS = 120.0  # between the word that a worker is to go and its exit
+KILLED_BY_STOP = 3.0  # a supervisor that stops kills its stragglers, and then leaves at once
+OVERLAP_SECONDS = 35.0  # a reload starts the new workers, then gives the old ones 30 s
+
+
+def ended_cleanly(death: Death) -> bool:
+    routine = death.exit.routine_signals if death.exit else ()
+    return death.code in _CLEAN_CODES or death.signal in _ASKED_TO_STOP.union(routine)
+
+
+def was_planned(death: Death, scene: Scene) -> bool:
+    if death.exit is None:
+        return _logged_as_planned(death, scene)
+    if ended_cleanly(death):
+        return True
+    if death.is_main:
+        return not death.status_known and _stop_was_seen(death, scene)
+    end = scene.server_end(death)
+    if end and _went_with_server(death, death.exit, end, scene):
+        return True
+    if death.signal not in (None, SIGKILL):
+        return False  # a segfault is a fault, even on the way out
+    if _stop_was_logged(death, scene) or (death.code is None and announced(death, scene)):
+        return True
+    if death.code is not None:
+        return False
+    if scene.replacement(death) is None and _scaled_down(death, scene.timeline):
+        return True
+    return death.signal is None and _looks_routine(death, death.exit, scene)
+
+
+def announced(death: Death, scene: Scene) -> bool:
+    """Whether the log said that this worker was to go."""
+    start, end = death.time - DRAIN_SECONDS, death.time + SAME_MOMENT
+    for sign in scene.signs(Says.PLANNED_EXIT, start, end) + scene.signs(Says.UNLOADED, start, end):
+        if sign.pid is not None:
+            if sign.pid == death.pid:
+                return True
+        elif sign.worker and death.worker and not death.worker.startswith(pool_of(sign.worker)):
+            continue
+        # With no pid, the word covers an exit soon after it, of a process that was already there.
+        elif (
+            death.time - sign.time <= LOG_DELAY / 3
+            and death.exit
+            and death.exit.started < sign.began
+        ):
+            return True
+    return False
+
+
+def wanted_workers(worker: str, timeline: Timeline) -> Setting | None:
+    counts = (each for each in timeline.present(Setting) if each.means is Means.WORKERS)
+    fitting = [each for each in counts if each.scope in (None, pool_of(worker))]
+    return max(fitting, key=lambda each: each.scope is not None, default=None)
+
+
+def alive_in_pool(worker: str, timeline: Timeline) -> int:
+    samples = timeline.present(WorkerSample)
+    return sum(each.alive and pool_of(each.worker) == pool_of(worker) for each in samples)
+
+
+def _logged_as_planned(death: Death, scene: Scene) -> bool:
+    if ended_cleanly(death) and death.code != 0:
+        return True
+    return death.signal in (None, SIGKILL) and not death.code and _stop_was_logged(death, scene)
+
+
+def _stop_was_logged(death: Death, scene: Scene) -> bool:
+    """The stop must come first: some servers stop because a worker died."""
+    stops = scene.signs(Says.STOPPING, death.time - DRAIN_SECONDS, death.time)
+    if not stops or scene.signs(Says.STARTING, stops[-1].time + 1e-9, death.time):
+        return False
+    # A worker that is recycled logs the words of a stop too, but then the server goes on.
+    return death.exit is None or (
+        death.exit.started < stops[-1].time and (death.is_main or scene.replacement(death) is None)
+    )
+
+
+def _stop_was_seen(main: Death, scene: Scene) -> bool:
+    """A main process that outlives its workers by a moment has stopped them."""
+    return _stop_was_logged(main, scene) or any(
+        0 < main.time - death.time <= DRAIN_SECONDS and scene.server_end(death) is main
+        for death in scene.deaths
+        if death.exit and not death.helper and scene.replacement(death) is None
+    )
+
+
+def _went_with_server(death: Death, fact: Exit, end: Death, scene: Scene) -> bool:
+    ahead = end.time - death.time
+    if ahead <= 0:
+        return True  # when a container's first process exits, the rest die by SIGKILL
+    if (scene.replacement(death) or end.time) < end.time:
+        return False
+    if not death.status_known:
+        return ahead <= fact.respawn_within and not death.sign
+    if death.signal != SIGKILL:
+        return False
+    if end.signal == SIGKILL:
+        return ahead <= SAME_MOMENT  # all were killed together, which is one event
+    stopped = ended_cleanly(end) or not end.status_known
+    return (
+        ahead <= KILLED_BY_STOP and stopped and fact.respawn is not Respawn.NEVER and not death.sign
+    )
+
+
+def _scaled_down(death: Death, timeline: Timeline) -> bool:
+    wanted = wanted_workers(death.worker or "", timeline)
+    if wanted is None or wanted.number is None or wanted.time < death.time - LOG_DELAY:
+        return False
+    first_reading = wanted.time < (death.exit.started if death.exit else 0)
+    return not first_reading and alive_in_pool(death.worker or "", timeline) >= wanted.number
+
+
+def _looks_routine(death: Death, fact: Exit, scene: Scene) -> bool:
+    """With no status, only the circumstances can clear an exit."""
+    timeline = scene.timeline
+    if fact.routine_signals or (fact.respawn is Respawn.ON_DEMAND and not death.sign):
+        return True
+    if scene.replacement(death) is not None:
+        recycles = any(each.means is Means.RECYCLE for each in timeline.present(Setting))
+        return recycles and not death.sign
+    if fact.respawn is Respawn.ALWAYS:
+        return timeline.now >= death.time + fact.respawn_within
+    # Its successor was started first, and under another name, while it drained.
+    return any(
+        start.replaces is None
+        and start.started > fact.started + 5 * SAME_MOMENT
+        and start.time <= death.time
+        and pool_of(start.worker) == pool_of(fact.worker)
+        for start in timeline.all(WorkerStarted, since=death.time - OVERLAP_SECONDS)
+    )
