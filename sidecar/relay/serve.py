@@ -1,6 +1,7 @@
 """`sidecar run`: the server is our child, and so is its watcher."""
 
 import ctypes
+import errno
 import os
 import signal
 import sys
@@ -48,7 +49,13 @@ def serve(command: list[str], watch: list[str]) -> int:
 
 def _start(command: list[str], outputs: list[Stream]) -> int:
     environment = relay.original_environment()
+    failed, failing = os.pipe()  # closed, with nothing in it, by an exec that works
     if pid := os.fork():
+        os.close(failing)
+        if number := os.read(failed, 16):
+            print(f"sidecar: cannot run {command[0]}: {os.strerror(int(number))}", file=sys.stderr)
+            sys.exit(NOT_FOUND if int(number) == errno.ENOENT else NOT_EXECUTABLE)
+        os.close(failed)
         return pid
     try:
         _prctl(PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0)  # with us gone, its output goes nowhere
@@ -61,8 +68,9 @@ def _start(command: list[str], outputs: list[Stream]) -> int:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         os.execvpe(command[0], command, environment)
     except OSError as error:
-        print(f"sidecar: cannot run {command[0]}: {error.strerror}", file=sys.stderr, flush=True)
-        os._exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE)
+        os.write(failing, b"%d" % (error.errno or errno.EINVAL))
+    finally:
+        os._exit(NOT_EXECUTABLE)
 
 
 def _until_it_ends(server: int, watcher: Watcher, outputs: list[Stream]) -> tuple[int, bool]:
