@@ -2,10 +2,23 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from sidecar.model.fact import Fact
 
 REQUESTED = "requested"  # the reason of a dump that a person asked for
+# Low, because a throttled or crowded worker gets little of a core. Idle ticks take under 0.02.
+BUSY_CORES = 0.05
+
+
+class CaptureOutcome(StrEnum):
+    TAKEN = "taken"
+    FAILED = "failed"
+    NOTHING_TO_READ = "nothing-to-read"
+    COOL_DOWN = "cool-down"
+    HOURLY_LIMIT = "hourly-limit"
+    LOW_MEMORY = "low-memory"
+    QUEUE_FULL = "queue-full"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -61,10 +74,6 @@ class ThreadStack:
         return (self.cpu or 0.0) >= BUSY_CORES
 
 
-# Low, because a throttled or crowded worker gets little of a core. Idle ticks take under 0.02.
-BUSY_CORES = 0.05
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class HotSpot:
     """A function that a profile found at work, at its commonest line."""
@@ -100,3 +109,16 @@ class StackDump(Fact):
     @property
     def working(self) -> list[ThreadStack]:
         return [thread for thread in self.threads if not thread.idle]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaptureCounts(Fact):
+    """What has become of the captures that were asked for since the sidecar started."""
+
+    keep = 1
+
+    outcomes: Mapping[CaptureOutcome, int]
+    running: bool
+    hourly_limit: int
+    timeout: float
+    cool_down: float

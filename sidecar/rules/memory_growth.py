@@ -160,11 +160,14 @@ def slow_growth(timeline: Timeline) -> Iterator[Draft]:
 
 
 def _floors(timeline: Timeline, last: MemoryFloor, window: float) -> list[int]:
+    first = timeline.at(MemoryFloor, last.time - window + 1, last.worker)
+    if first is None or first.pid != last.pid:
+        return []
     floors = []
     for part in range(PARTS):
         start = last.time - window + part * window / PARTS
         inside = timeline.between(MemoryFloor, start + 1, start + window / PARTS + 1, last.worker)
-        if not inside or inside[0].pid != last.pid:
+        if not inside:
             return []
         floors.append(min(each.anonymous for each in inside))
     return floors

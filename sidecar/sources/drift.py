@@ -11,7 +11,7 @@ FLOOR_SECONDS = 60.0
 HEARTBEAT_BYTES = 4096  # what the processes of an idle server tell each other between samples
 
 
-class Drift(Source):
+class DriftSource(Source):
     name = "drift"
     every = 10.0
 

@@ -33,7 +33,7 @@ class _MainThread:
     schedule: tuple[float, Schedule] | None = None
 
 
-class Loops(Source):
+class EventLoopSource(Source):
     name = "loops"
 
     def __init__(self, context: Context) -> None:

@@ -1,0 +1,121 @@
+"""Timelines for the progress rules: a server that started at T, and the facts a test adds."""
+
+from dataclasses import replace
+from itertools import count
+
+from sidecar.engine.engine import Engine
+from sidecar.model.fact import Policy
+from sidecar.model.probes import Health, Measures
+from sidecar.model.processes import Exit, Server, WorkerSample
+from sidecar.model.resources import Memory
+from sidecar.model.stacks import Frame, StackDump, ThreadStack
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import OpenRequest, Pending
+
+T = 1_800_000_000.0
+MB = 1 << 20
+MAIN, WORKER, OTHER = "main:server", "worker:1", "worker:2"
+PIDS = {MAIN: 10, WORKER: 11, OTHER: 12}
+PLACE = Frame(function="predict", file="/app/model.py", line=7, own=True)
+IDLE_LOOP = ThreadStack(
+    names=("MainThread",),
+    frames=(Frame(function="select", file="selectors.py", line=1),),
+    idle=True,
+    loop=True,
+)
+_ids = count()
+
+
+def thread(place=PLACE, **fields):
+    usual = {"names": ("pool",), "handler": True, "cpu": 0.0, "marks": ("21:4",), "held": 1.0}
+    return ThreadStack(frames=(place,), place=place, **{**usual, **fields})
+
+
+def dump(at, *threads, worker=WORKER, reason="worker-hang", **fields):
+    fields.setdefault("sustained_cpu", sum(each.cpu or 0 for each in threads))
+    return StackDump(
+        time=T + at,
+        id=f"dump-{next(_ids)}",
+        worker=worker,
+        pid=PIDS[worker],
+        reason=reason,
+        threads=threads,
+        seconds=1.0,
+        **fields,
+    )
+
+
+def samples(until, worker=WORKER, *, cores=0.0, rss=lambda t: 100 * MB, state=lambda t: "S"):
+    return [
+        WorkerSample(
+            time=T + t, worker=worker, pid=PIDS[worker], cpu=cores * t, rss=rss(t), state=state(t)
+        )
+        for t in range(until + 1)
+    ]
+
+
+def waiting(at, *started, route=None):
+    oldest = tuple(OpenRequest(started=T + t, last_progress=T + t, route=route) for t in started)
+    return Pending(time=T + at, source="sockets", count=len(started), oldest=oldest)
+
+
+def polls(times, status, **fields):
+    seconds = 2.0 if status is None and not fields else 0.01
+    return [
+        Health(time=T + t, route="/health", status=status, seconds=seconds, **fields) for t in times
+    ]
+
+
+def readings(times, values, source="probe"):
+    return [Measures(time=T + t, values=values(t), source=source) for t in times]
+
+
+def memory(until, level, limit=1000 * MB):
+    """`level` gives MiB at each second. The one worker holds all of it."""
+    cgroup = [
+        Memory(time=T + t, used=int(level(t) * MB), anonymous=int(level(t) * MB), limit=limit)
+        for t in range(until + 1)
+    ]
+    return [*cgroup, *samples(until, rss=lambda t: int(level(t) * MB))]
+
+
+def exited(at, worker=MAIN, **status):
+    return Exit(time=T + at, worker=worker, pid=PIDS[worker], started=T, **status)
+
+
+class Run:
+    """Feeds the engine second by second, as a watch would."""
+
+    def __init__(self, until, *facts, ports=(8000,), step=1, **policy):
+        server = Server(time=T, kind="generic", pid=PIDS[MAIN], started=T, ports=ports)
+        flat = [f for each in facts for f in (each if isinstance(each, list) else [each])]
+        ends = [f for f in flat if isinstance(f, Exit) and f.worker == MAIN]
+        flat += [replace(server, time=end.time, running=False) for end in ends]
+        queue = sorted([Policy(time=T, **policy), server, *flat], key=lambda fact: fact.time)
+        self.engine = Engine(Timeline(), [])
+        self.requests, self.first_alarm = [], None
+        for second in range(0, until + 1, step):
+            while queue and queue[0].time <= T + second:
+                self.engine.timeline.add(queue.pop(0))
+            self.engine.timeline.now = T + second
+            self.requests += [(second, each) for each in self.engine.step().stack_requests]
+            if self.first_alarm is None and self.alarms:
+                self.first_alarm = second
+        assert self.engine.diagnosis().blind_spots == tuple(
+            spot for spot in self.engine.diagnosis().blind_spots if spot.source != "rules"
+        )
+
+    @property
+    def findings(self):
+        return self.engine.diagnosis().findings
+
+    @property
+    def alarms(self):
+        return [finding for finding in self.findings if finding.alarming]
+
+    def only(self, kind):
+        assert [finding.kind for finding in self.alarms] == [kind]
+        return self.alarms[0]
+
+    def asked(self, reason):
+        return [second for second, request in self.requests if request.reason == reason]
