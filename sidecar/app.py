@@ -7,14 +7,19 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from sidecar.capture.capturer import Capturer
 from sidecar.config import Options
 from sidecar.engine.board import Board
 from sidecar.export.console import Console
 from sidecar.export.stop import StopOn
 from sidecar.model.fact import Fact, Policy
+from sidecar.model.processes import WorkerStarted
+from sidecar.model.resources import Memory
 from sidecar.servers import profiles
 from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup import CgroupSource
+from sidecar.sources.drift import DriftSource
+from sidecar.sources.event_loops import EventLoopSource
 from sidecar.sources.logs.source import LogSource
 from sidecar.sources.loop import Loop
 from sidecar.sources.probes import ProbeSource
@@ -32,6 +37,8 @@ SOURCES: tuple[Callable[[Context], Source], ...] = (
     SettingsSource,
     ProbeSource,
     ThreadSource,
+    EventLoopSource,
+    DriftSource,
 )
 
 
@@ -40,6 +47,7 @@ class Watcher:
     board: Board
     loop: Loop
     store: Store
+    capturer: Capturer
     resources: ExitStack  # closed after the last facts have been judged
 
 
@@ -51,6 +59,18 @@ def attach_store(
     for of in Store.HEARS:
         board.on_fact(of, store.hear)
     return store
+
+
+def attach_capturer(board: Board, context: Context) -> Capturer:
+    def pids() -> dict[str, int]:
+        target = context.target
+        return {name: process.pid for name, process in target.workers.items()} if target else {}
+
+    capturer = Capturer(context.emit, pids)
+    board.on_step(lambda step: capturer.hear_step(step.stack_requests, step.changes))
+    board.on_fact(Memory, capturer.hear_memory)
+    board.on_fact(WorkerStarted, capturer.hear_start)
+    return capturer
 
 
 @contextmanager
@@ -69,7 +89,7 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
     with ExitStack() as resources:
         store = attach_store(board, options.state_folder if lasting else None, loop.emit)
         resources.callback(store.close)
-        watcher = Watcher(board, loop, store, resources)
+        watcher = Watcher(board, loop, store, attach_capturer(board, loop), resources)
         resources.callback(Console(board).close)
         if options.stop_on:
             StopOn(board, loop)
@@ -95,6 +115,10 @@ def watch(options: Options, until: Callable[[Watcher], object] | None = None) ->
         access = Access.from_options(options)
         with watching(options) as watcher:
             services = Services(
-                board=watcher.board, context=watcher.loop, access=access, store=watcher.store
+                board=watcher.board,
+                context=watcher.loop,
+                access=access,
+                store=watcher.store,
+                capturer=watcher.capturer,
             )
             server.serve(create_app(services), listener, until and partial(until, watcher))

@@ -48,7 +48,7 @@ def snapshot(pid: int, *, native: bool = False) -> dict[str, SampledThread]:
 
 def add_samples(pid: int, threads: dict[str, SampledThread], seconds: int, rate: int) -> None:
     """Replaces each thread's one stack with a run of them. If the process dies, the one stays."""
-    words = ["record", "--pid", str(pid), "--nonblocking", "--idle", "--threads"]
+    words = ["record", "--pid", str(pid), "--nonblocking", "--idle"]
     words += ["--full-filenames", "--format", "speedscope", "--output", "/dev/stdout"]
     try:
         output = _run([*words, "--duration", str(seconds), "--rate", str(rate)], seconds)

@@ -16,6 +16,7 @@ COMMANDS = (
     "diagnose",
     "explain",
     "check",
+    "dump",
     "bundle",
     "token",
 )

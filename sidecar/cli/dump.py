@@ -16,7 +16,9 @@ WAIT_SECONDS = 300.0  # workers are sampled one after another
 @click.command()
 @click.argument("workers", nargs=-1)
 @click.option("--profile", is_flag=True, help="Also sample for 3 s, to see where the time goes.")
-@click.option("--native", is_flag=True, help="Add C and C++ frames. This pauses each worker briefly.")
+@click.option(
+    "--native", is_flag=True, help="Add C and C++ frames. This pauses each worker briefly."
+)
 @json_option
 @client_options
 def dump(

@@ -6,7 +6,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from sidecar.store.store import StoreBusy
-from sidecar.web import diagnosis, health, incidents, processes
+from sidecar.web import diagnosis, dumps, health, incidents, processes
 from sidecar.web.access import Guard
 from sidecar.web.page import routes as page
 from sidecar.web.services import Services
@@ -15,6 +15,7 @@ ROUTERS = (
     diagnosis.router,
     processes.router,
     incidents.router,
+    dumps.router,
     page.router,
 )
 

@@ -21,7 +21,9 @@ router = APIRouter()
 @router.post("/dumps", responses={404: {"description": "No such worker"}})
 async def take_dumps(
     services: Given,
-    worker: Annotated[list[str] | None, Query(description="A worker or a pool; all by default")] = None,
+    worker: Annotated[
+        list[str] | None, Query(description="A worker or a pool; all by default")
+    ] = None,
     profile: Annotated[bool, Query(description="Also sample where the time goes")] = False,
     native: Annotated[bool, Query(description="Add C frames, which pauses the worker")] = False,
 ) -> dict[str, Any]:
@@ -44,7 +46,7 @@ async def take_dumps(
 @router.get("/dumps")
 def list_dumps(services: Given, limit: Annotated[int, Query(ge=1, le=500)] = 50) -> dict[str, Any]:
     """The newest dumps, in brief, and the state of the limits on capture."""
-    known = {dump.id: dump for dump in _recent(services)}
+    known = {dump.id: dump for dump in (*services.store.dumps(limit), *_recent(services))}
     newest = sorted(known.values(), key=lambda dump: -dump.time)[:limit]
     brief = [
         {
@@ -66,6 +68,7 @@ def get_dump(
 ) -> Response:
     """One dump. `folded` and `speedscope` give its profile."""
     dump = next((each for each in _recent(services) if each.id == dump_id), None)
+    dump = dump or services.store.dump(dump_id)
     if dump is None:
         raise HTTPException(404, "no such dump: GET /dumps lists those that are kept")
     if format == "json":

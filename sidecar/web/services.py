@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from sidecar.capture.capturer import Capturer
 from sidecar.engine.board import Board
 from sidecar.sources.base import Context
 from sidecar.store.store import Store
@@ -17,6 +18,7 @@ class Services:
     context: Context
     access: Access
     store: Store
+    capturer: Capturer
 
 
 async def _services(request: Request) -> Services:

@@ -13,7 +13,9 @@ PIDS = {f"worker:{index}": os.getpid() for index in (1, 2, 3)}
 
 
 def empty(job, now):
-    return StackDump(time=now, id="1", worker=job.worker, pid=job.pid, reason=job.reason, threads=())
+    return StackDump(
+        time=now, id="1", worker=job.worker, pid=job.pid, reason=job.reason, threads=()
+    )
 
 
 def results(capturer, *workers):

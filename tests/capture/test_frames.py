@@ -76,7 +76,9 @@ def test_an_application_in_site_packages_is_still_named():
 
 
 def test_an_import_is_start_up_and_no_request():
-    said = meaning(stack("<module> /app/model.py", "_load <frozen importlib._bootstrap>", *GUNICORN))
+    said = meaning(
+        stack("<module> /app/model.py", "_load <frozen importlib._bootstrap>", *GUNICORN)
+    )
     assert (said.starting, said.handler) == (True, False)
 
 
@@ -102,5 +104,8 @@ def test_samples_are_folded_and_judged():
         (("c",), "idle", 0.0),
     ]
     assert analysis.sustained_cpu() == 0.25
-    assert {spot.frame.function: spot.cpu for spot in analysis.hot()} == {"predict": 0, "embed": 0.5}
+    assert {spot.frame.function: spot.cpu for spot in analysis.hot()} == {
+        "predict": 0,
+        "embed": 0.5,
+    }
     assert sorted(analysis.folded().values()) == [6, 22]

@@ -103,7 +103,9 @@ def test_native_frames_are_there_when_asked_for(python):
 
 
 def test_a_program_that_catches_sigquit_but_is_no_jvm_gets_no_signal():
-    with started("bash", "-c", "trap 'echo quit' QUIT; echo ready; while :; do sleep .1; done") as sh:
+    with started(
+        "bash", "-c", "trap 'echo quit' QUIT; echo ready; while :; do sleep .1; done"
+    ) as sh:
         with pytest.raises(NothingToRead, match="neither Python nor a JVM"):
             of(sh)
         assert "quit" not in sh.log()

@@ -61,7 +61,8 @@ def test_look_alikes_never_warn(level):
 
 def test_page_cache_is_no_leak():
     cache = [
-        Memory(time=T + t, used=leak(t) * MB, anonymous=100 * MB, limit=1000 * MB) for t in range(60)
+        Memory(time=T + t, used=leak(t) * MB, anonymous=100 * MB, limit=1000 * MB)
+        for t in range(60)
     ]
     assert Run(60, cache).findings == ()
 

@@ -24,7 +24,12 @@ def test_the_real_probers_abandoned_checks_serve_where_we_know_no_route():
     def check(at, route):
         left = Outcome.CLIENT_LEFT
         return Request(
-            time=T + at, source="wire", protocol="http", outcome=left, started=T + at - 1, route=route
+            time=T + at,
+            source="wire",
+            protocol="http",
+            outcome=left,
+            started=T + at - 1,
+            route=route,
         )
 
     end = exited(40, signal=15)

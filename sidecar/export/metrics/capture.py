@@ -9,7 +9,9 @@ from sidecar.model.stacks import CaptureCounts, CaptureOutcome
 
 def _outcomes(engine: Engine) -> list[Series]:
     counts = engine.timeline.latest(CaptureCounts)
-    return [((each.value,), counts.outcomes.get(each, 0) if counts else 0) for each in CaptureOutcome]
+    return [
+        ((each.value,), counts.outcomes.get(each, 0) if counts else 0) for each in CaptureOutcome
+    ]
 
 
 def _gauge(name: str, meaning: str, value: Callable[[CaptureCounts], float]) -> Family:
@@ -29,7 +31,9 @@ FAMILIES = [
         _outcomes,
     ),
     _gauge("running", "1 while a capture runs.", lambda counts: int(counts.running)),
-    _gauge("hourly_limit", "Captures allowed in an hour, for each reason.", lambda c: c.hourly_limit),
+    _gauge(
+        "hourly_limit", "Captures allowed in an hour, for each reason.", lambda c: c.hourly_limit
+    ),
     _gauge("timeout_seconds", "Time after which a capture is given up.", lambda c: c.timeout),
     _gauge("cool_down_seconds", "Least wait between like captures.", lambda c: c.cool_down),
 ]
