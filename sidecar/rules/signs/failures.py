@@ -34,7 +34,12 @@ _OF_A_REQUEST = (
     *(Kind.HANDLER_ERROR, Kind.LOAD_SHEDDING, Kind.REQUEST_TIMEOUT, Kind.GRPC_LIMIT),
     *(Kind.KEEPALIVE_RACE, Kind.CONNECTION_DROPPED, Kind.SHUTDOWN_DROPS_REQUESTS),
 )
-_BREAKS = (*DEATHS, Says.WORKER_DIED, Says.WORKER_UNREACHABLE, Says.NO_WORKER)
+_BREAKS: tuple[Kind | Says, ...] = (
+    *DEATHS,
+    Says.WORKER_DIED,
+    Says.WORKER_UNREACHABLE,
+    Says.NO_WORKER,
+)
 _STARVES = (Kind.KV_CACHE_PRESSURE, Kind.WORKER_HANG, Kind.MEMORY_PRESSURE)
 
 
@@ -79,7 +84,9 @@ def failed_requests(timeline: Timeline) -> Iterator[Sign]:
     errors = {kind: _Spans(said(kind)) for kind in _OF_A_REQUEST}
     errors[Kind.CLIENT_DISCONNECT] = left
 
-    def kind_of(failure: Sign) -> Kind:
+    unreachable = _Spans(said(Says.WORKER_UNREACHABLE))
+
+    def kind_of(failure: Sign) -> Kind | None:
         status = failure.values.get("status", "")
         if status in _PLAIN:
             return _PLAIN[status]
@@ -89,6 +96,8 @@ def failed_requests(timeline: Timeline) -> Iterator[Sign]:
         nearest = min(gaps, key=gaps.__getitem__)
         if gaps[nearest] <= min(NEAR_SECONDS, *broken.gaps(failure)):
             return nearest
+        if min(unreachable.gaps(failure)) <= NEAR_SECONDS:
+            return None  # the rule for deaths counts these requests
         if broken.explain(failure):
             return Kind.CONNECTION_DROPPED
         if exhausted.explain(failure):
@@ -98,4 +107,5 @@ def failed_requests(timeline: Timeline) -> Iterator[Sign]:
         return _LIKELY.get(status, Kind.HANDLER_ERROR)
 
     for failure in failures:
-        yield replace(failure, says=kind_of(failure))
+        if kind := kind_of(failure):
+            yield replace(failure, says=kind)

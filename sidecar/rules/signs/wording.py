@@ -226,7 +226,7 @@ WORDINGS = {
     ),
     Kind.GPU_FAULT: Wording(
         f"The GPU reported a fault to {WHO}{TIMES}; its later calls fail until it restarts.",
-        "Restart the server. For an illegal access or an assert, find the input and kernel with "
+        "Restart the server. For an illegal access or an assert, find the input with "
         "CUDA_LAUNCH_BLOCKING=1; for an ECC error or a lost device, drain the node.",
         "Run `dmesg | grep Xid` on the host: the number tells hardware from software.",
         _CRITICAL,

@@ -85,6 +85,7 @@ LOG = LogFormat(
         ),
         Message("Backend worker process died.", Kind.WORKER_CRASH, r"MODEL_LOG", within=r"predict"),
         Message("Backend worker process died.", Says.AFTERMATH, r"MODEL_LOG"),
+        Message("Worker disconnected. WORKER_STARTED", Says.AFTERMATH, after=Kind.WORKER_TIMEOUT),
         Message("Worker disconnected. WORKER_STARTED", _LOAD, certain=False),
         Message("Worker disconnected. WORKER_MODEL_LOADED", Says.AFTERMATH, after=_CANCEL_KILLS),
         Message("Worker disconnected. WORKER_MODEL_LOADED", Says.WORKER_DIED, certain=False),

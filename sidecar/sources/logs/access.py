@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import repeat
@@ -68,7 +68,7 @@ class Requests:
                     )
         return failures
 
-    def _fold(self, columns: dict[str, Sequence[str]], catalog: Catalog, timed: bool) -> bool:
+    def _fold(self, columns: Mapping[str, Sequence[str]], catalog: Catalog, timed: bool) -> bool:
         method, path, inner = (columns.get(name) or repeat("") for name in _KEY)
         keys = list(zip(columns["status"], method, path, inner, strict=False))
         routes, failed = {}, False
@@ -110,7 +110,7 @@ def _failures(
     block: str,
     access: AccessLine,
     texts: Sequence[str],
-    columns: dict[str, Sequence[str]],
+    columns: Mapping[str, Sequence[str]],
     catalog: Catalog,
 ) -> Iterator[tuple[int, Failure]]:
     end = 0

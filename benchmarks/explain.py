@@ -1,0 +1,111 @@
+"""Speed and memory of `sidecar explain` on large logs.
+
+python benchmarks/explain.py [--mb 200] [NAME...]
+
+Each log is a busy server's, made from recorded lines: one request in 500 fails with a traceback.
+Speed is megabytes of input for each second of the whole command's CPU, start-up included.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from datetime import UTC, datetime
+from pathlib import Path
+
+DATA = Path(__file__).parent.parent / "tests/data/logs"
+REQUESTS_PER_FAILURE = 500
+REQUESTS_PER_SECOND = 100
+MAX_MIB = 100
+
+
+def recorded(name, first, last):
+    text = (DATA / name).read_text()
+    start = text.rfind("\n", 0, text.index(first)) + 1
+    return text[start : text.index("\n", text.index(last, start)) + 1]
+
+
+def bentoml():
+    name = "bentoml-1.0.15-busy.log"
+    healthy = recorded(name, "path=/score", "path=/predict")
+    return healthy, recorded(name, "Exception on", "(status=503,type=application/json")
+
+
+def uvicorn():
+    name = "uvicorn-0.58.0-handler_error.log"
+    return recorded(name, "200 OK", "200 OK"), recorded(name, '" 500 ', "ValueError: bad")
+
+
+def torchserve():
+    name = "torchserve-0.10.0-handler_raises.log"
+    healthy = recorded(name, "req.cmd PREDICT", "Backend response time")
+    return healthy, recorded(name, "Invoking custom", "MODEL_LOG - ValueError")
+
+
+def plain(text, time):
+    return text
+
+
+def docker(text, time):
+    entries = (
+        {"log": f"{x}\n", "stream": "stdout", "time": f"{time}.0Z"} for x in text.splitlines()
+    )
+    return "".join(json.dumps(entry, separators=(",", ":")) + "\n" for entry in entries)
+
+
+# The lines, how they are stored, and the target in MB/s.
+LOGS = {
+    "bentoml": (bentoml, plain, 60),
+    "torchserve": (torchserve, plain, 60),
+    "uvicorn": (uvicorn, plain, 60),
+    "docker-json": (bentoml, docker, 25),
+}
+
+
+def write(path, lines, store, size):
+    healthy, failure = lines()
+    second = 1_780_000_000
+    with path.open("w") as log:
+        while log.tell() < size:
+            second += REQUESTS_PER_FAILURE // REQUESTS_PER_SECOND
+            time = datetime.fromtimestamp(second, UTC).strftime("%Y-%m-%dT%H:%M:%S")
+            dated = [
+                "".join(time + x[19:] if x[:2] == "20" else x for x in part.splitlines(True))
+                for part in (healthy, failure)
+            ]
+            log.write(store(dated[0], time) * REQUESTS_PER_FAILURE + store(dated[1], time))
+
+
+def measure(path):
+    command = [sys.executable, "-m", "sidecar", "explain", "--json", str(path)]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    finding = json.load(child.stdout)["findings"][0]
+    _, _, used = os.wait4(child.pid, 0)
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, finding
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--mb", type=int, default=200)
+    parser.add_argument("names", nargs="*", default=list(LOGS))
+    arguments, missed = parser.parse_args(), False
+    for name in arguments.names:
+        lines, store, target = LOGS[name]
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "server.log")
+            write(path, lines, store, arguments.mb * 10**6)
+            seconds, mib, finding = measure(path)
+        speed = arguments.mb / seconds
+        met = speed >= target and mib <= MAX_MIB
+        missed |= not met
+        print(
+            f"{name:12} {speed:4.0f} MB/s (target {target})  {mib:3.0f} MiB  "
+            f"{finding['kind']} x{finding['count']}  {'ok' if met else 'MISSED'}"
+        )
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
