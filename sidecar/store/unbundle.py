@@ -1,6 +1,5 @@
 """Reads a bundle, which came from a stranger: into memory, within limits, as data only."""
 
-import io
 import json
 import zlib
 from typing import IO, Any
@@ -29,20 +28,13 @@ _DAMAGE = (BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, Runt
 
 def read_bundle(file: IO[bytes], name: str) -> Recording:
     try:
-        with ZipFile(file if file.seekable() else _whole(file, name)) as archive:
+        with ZipFile(file) as archive:
             return _Reader(archive, name).recording()
     except _DAMAGE as error:
         detail = printable(str(error).partition("\n")[0])[:100]
         if isinstance(error, BadZipFile) and "not a zip" in detail:
             detail = "its end is missing"
         raise Problem(f"{name} is truncated or damaged ({detail}): {AGAIN}") from None
-
-
-def _whole(pipe: IO[bytes], name: str) -> IO[bytes]:
-    data = pipe.read(MAX_MEMBER + 1)
-    if len(data) > MAX_MEMBER:
-        raise Problem(f"{name} is past the limit of {size(MAX_MEMBER)} for a pipe: give a file")
-    return io.BytesIO(data)
 
 
 class _Reader:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from io import BytesIO
 
-from sidecar.cli.explain.inputs import opened
+from sidecar.cli.bundle import is_bundle, replay_bundle
+from sidecar.cli.explain.inputs import Input, opened
 from sidecar.config import Problem
 from sidecar.engine.engine import judge
 from sidecar.model.findings import BlindSpot, Diagnosis
@@ -11,13 +13,14 @@ from sidecar.model.kinds import Status
 from sidecar.model.messages import COMMON
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
-from sidecar.model.words import counted
+from sidecar.model.words import counted, size
 from sidecar.redact import quote
 from sidecar.servers import profiles
 from sidecar.sources.logs.facts import Puzzle
 from sidecar.sources.logs.offline import Logs
 
 QUOTED_PUZZLES = 5
+MAX_PIPED = 64 << 20  # a zip file is read from its end, so a pipe's must be held in memory
 
 _UNSEEN = (
     BlindSpot(
@@ -40,12 +43,26 @@ def explain_files(paths: Sequence[str], server: str | None = None) -> Diagnosis:
     logs, notes = Logs(profiles(), server), []
     for path in dict.fromkeys(paths):
         with opened(path) as given:
+            if is_bundle(given.head):
+                return _replayed(given, alone=len(set(paths)) == 1)
             # Other sorts of file are told from a log here, by `given.head`. Their facts join the
             # log's through `logs.add`.
             logs.read(given.name, given.texts())
             notes += given.notes
     timeline = logs.timeline()
     return _qualified(judge(timeline, profiles()), logs, timeline, notes)
+
+
+def _replayed(given: Input, *, alone: bool) -> Diagnosis:
+    if given.file.seekable():
+        diagnosis = replay_bundle(given.file, given.name)
+    elif len(data := given.head + given.file.read(MAX_PIPED)) <= MAX_PIPED:
+        diagnosis = replay_bundle(BytesIO(data), given.name)
+    else:
+        raise Problem(f"{given.name} is past the limit of {size(MAX_PIPED)}: give it as a file")
+    if not alone:
+        raise Problem(f"{given.name} is a bundle, which is a whole case: explain it by itself")
+    return diagnosis
 
 
 def _qualified(verdict: Diagnosis, logs: Logs, timeline: Timeline, notes: list[str]) -> Diagnosis:
