@@ -71,7 +71,7 @@ class _Listener:
             return
         with self._ended.board.read() as engine:
             diagnosis = engine.diagnosis()
-        if any(finding.active and finding.alarming for finding in diagnosis.findings):
+        if self._unexpected or any(each.active and each.alarming for each in diagnosis.findings):
             click.echo(err=True)
             show(diagnosis, err=True)
 

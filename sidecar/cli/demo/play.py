@@ -1,8 +1,10 @@
 """Tells one scenario as it happens. All that it prints was observed."""
 
+import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import click
@@ -96,9 +98,11 @@ def _show_log(text: str) -> None:
 def _stay(stage: Stage, scenario: Scenario) -> None:
     method, path = scenario.request.split()
     click.echo(click.style("\nBoth are still running. Ctrl-C ends them.", bold=True))
-    _offer(f"{stage.url}/", "the page, with plots")
-    _offer(f"sidecar diagnose --json --url {stage.url}", "the same for a script")
-    _offer(f"curl -X {method} 'http://127.0.0.1:{stage.server_port}{path}'", "break it again")
+    _offer(
+        (f"{stage.url}/", "the page, with plots"),
+        (f"{_own_name()} diagnose --json --url {stage.url}", "the same for a script"),
+        (f"curl -X {method} 'http://127.0.0.1:{stage.server_port}{path}'", "break it again"),
+    )
     try:
         signal.pause()
     except KeyboardInterrupt:
@@ -107,10 +111,19 @@ def _stay(stage: Stage, scenario: Scenario) -> None:
 
 def _next_steps() -> None:
     click.echo(click.style("\nAll cleaned up. Next:", bold=True))
-    _offer("sidecar diagnose --for 30s", "look at a server of your own")
-    _offer("sidecar demo --keep", "leave the demo up, and open its page")
-    _offer("sidecar demo --help", "other faults to watch")
+    _offer(
+        (f"{_own_name()} diagnose --for 30s", "look at a server of your own"),
+        (f"{_own_name()} demo --keep", "leave the demo up, and open its page"),
+        (f"{_own_name()} demo --help", "other faults to watch"),
+    )
 
 
-def _offer(command: str, why: str) -> None:
-    click.echo(f"   {command:<27} {click.style(f'# {why}', dim=True)}")
+def _own_name() -> str:
+    """After `make demo`, `sidecar` is not on PATH."""
+    return "sidecar" if shutil.which("sidecar") or sys.argv[0].endswith(".py") else sys.argv[0]
+
+
+def _offer(*commands: tuple[str, str]) -> None:
+    width = max(len(command) for command, _ in commands)
+    for command, why in commands:
+        click.echo(f"   {command:<{width}}  {click.style(f'# {why}', dim=True)}")
