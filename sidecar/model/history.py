@@ -27,6 +27,7 @@ class PreviousRun(Fact):
     server_stopping: bool = False
     death_recorded: bool = False  # an incident already covers a death in its last moments
     memory: Memory | None = None
+    oom_counter: int = 0  # the cgroup's own count of kills
     largest: WorkerSample | None = None
     growth: Effect | None = None  # the `memory-growth` finding that was active
     dumps: tuple[str, ...] = ()  # those of its last minute

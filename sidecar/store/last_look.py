@@ -8,7 +8,7 @@ from sidecar.model.history import PreviousRun, PreviousStart, same_instance
 from sidecar.model.incident import Incident
 from sidecar.model.kinds import Kind
 from sidecar.model.processes import Server, WorkerSample
-from sidecar.model.resources import Memory
+from sidecar.model.resources import Memory, OomKill
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Says, Sign
 from sidecar.model.stacks import StackDump
@@ -33,6 +33,7 @@ def last_look(timeline: Timeline, incidents: Iterable[Incident], now: float) -> 
         server_stopping=bool(stop and server and stop.time >= (server.started or 0)),
         death_recorded=any(seen.timestamp() > now - LAST_MOMENTS for seen in deaths),
         memory=timeline.latest(Memory),
+        oom_counter=kill.after if (kill := timeline.latest(OomKill)) else 0,
         largest=max(alive, key=lambda sample: sample.rss, default=None),
         growth=Effect(growth.kind, growth.count, growth.summary) if growth else None,
         dumps=tuple(dump.id for dump in timeline.all(StackDump, now - LAST_MINUTE)),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sidecar.model.fact import Placement
 from sidecar.model.findings import TIMES, WHO, Draft, Evidence
+from sidecar.model.history import PreviousRun
 from sidecar.model.kinds import Confidence, Kind, Platform, Severity
 from sidecar.model.resources import OomKill
 from sidecar.model.signs import Sign
@@ -37,7 +38,9 @@ def kills(scene: Scene) -> Iterator[Draft]:
     group_killed = float("-inf")
     for kill in timeline.history(OomKill):
         if kill.earlier:
-            yield _earlier(kill)
+            run = timeline.latest(PreviousRun)
+            if run is None or run.oom_counter != kill.after:  # else the last run told of them
+                yield _earlier(kill)
             continue
         if kill.whole_group and kill.time - group_killed < SAME_MOMENT:
             continue  # the same event, counted again for each process that it took
