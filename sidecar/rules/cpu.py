@@ -117,7 +117,7 @@ def _above_quota(
         ),
         fix=(
             f"To hold it to that, set a real quota: {_quota_setting(quota, timeline)}. Requests "
-            f"will then be slower; if it needs the CPU, declare {cores(round(used + 0.05, 1))} instead.",
+            f"will then be slower; if it needs the CPU, declare {cores(round(used + 0.05, 1))}.",
         ),
         ongoing=True,
         values={"quota": f"{quota:g}", "used": f"{used:.2f}"},

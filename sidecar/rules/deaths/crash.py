@@ -46,6 +46,7 @@ def crashed(death: Death, scene: Scene) -> Draft:
     down = server_is_down(death, scene)
     # With no status, a main process that was told to stop looks the same as one that was killed.
     ambiguous = death.is_main and not death.status_known and not death.sign
+    qualifier = _qualifier(death, not_oom, could_be_oom, ambiguous)
     serious = Severity.CRITICAL if death.is_main else Severity.WARNING
     return Draft(
         subject=death.subject,
@@ -56,7 +57,7 @@ def crashed(death: Death, scene: Scene) -> Draft:
         last_seen=death.time,
         worker=death.worker,
         count=death.count,
-        summary=f"{WHO} {death.manner}{TIMES}{_qualifier(death, not_oom, could_be_oom, ambiguous)}.",
+        summary=f"{WHO} {death.manner}{TIMES}{qualifier}.",
         as_effect=f"{WHO} {death.manner}{TIMES}",
         evidence=evidence,
         fix=_fixes(death, could_be_oom),

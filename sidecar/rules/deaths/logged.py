@@ -41,8 +41,8 @@ def _inferred_death(sign: Sign, end: float, scene: Scene) -> Draft:
         first_seen=sign.began,
         last_seen=end - ONE_DEATH,
         worker=sign.worker,
-        summary=f"{WHO} seems to have died{TIMES} in the middle of a call; an out-of-memory kill is "
-        "the usual cause, but a log cannot prove it.",
+        summary=f"{WHO} seems to have died{TIMES} in the middle of a call; an out-of-memory kill "
+        "is the usual cause, but a log cannot prove it.",
         as_effect=f"{WHO} went away{TIMES}",
         evidence=(quoted(sign),),
         fix=(FIX_IF_OOM,),
@@ -69,7 +69,7 @@ def _dropped(sign: Sign) -> Draft:
             "Keep the caller's idle connections for less time than the worker's keep-alive, and "
             "retry a call that fails before any reply.",
         ),
-        next_check="If that worker runs in another container, look there for a restart at that time.",
+        next_check="If that worker runs in another container, look there for a restart.",
     )
 
 

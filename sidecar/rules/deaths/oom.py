@@ -83,10 +83,10 @@ def unproven(death: Death, scene: Scene) -> Draft | None:
         first_seen=death.time,
         last_seen=death.time,
         worker=death.worker,
-        summary=f"The whole container died{TIMES}, probably at its {size(read.limit)} memory limit.",
+        summary=f"The whole container died{TIMES}, likely at its {size(read.limit)} memory limit.",
         evidence=(Evidence.at(read.time, "cgroup", seen), *death.evidence()),
         fix=(raise_limit(read.limit, scene.timeline), _LESS),
-        next_check="Look for OOMKilled in `kubectl describe pod POD` or `docker inspect CONTAINER`.",
+        next_check="Look for OOMKilled in `kubectl describe pod` or `docker inspect`.",
         ongoing=server_is_down(death, scene),
         failing=server_is_down(death, scene),
     )

@@ -1,0 +1,115 @@
+"""Tells a server's life to a real engine, a second at a time."""
+
+from sidecar.engine.engine import Engine
+from sidecar.model.fact import Policy
+from sidecar.model.processes import Exit, Server, WorkerSample, WorkerStarted
+from sidecar.model.resources import OomCounterRead, OomKill
+from sidecar.model.signs import Sign
+from sidecar.model.timeline import Timeline
+
+MIB = 1 << 20
+BEGINNING = 1_700_000_000.0
+MAIN = "main:demo:1"
+
+
+class Story:
+    def __init__(self, *workers, limit=1024 * MIB, cgroup=True, **policy):
+        self.timeline = Timeline([Policy(time=BEGINNING, **policy)])
+        self.engine = Engine(self.timeline, ())
+        self.changes = []
+        self.limit, self.cgroup = limit, cgroup
+        self._pid, self._kills, self._running, self._vacated = 100, 0, {}, {}
+        for worker in (MAIN, *workers):
+            self.start(worker, age=600)
+        self.wait(10)
+
+    @property
+    def now(self):
+        return self.timeline.now
+
+    def add(self, *facts):
+        for fact in facts:
+            self.timeline.add(fact)
+        self.changes += self.engine.step().changes
+
+    def wait(self, seconds):
+        end = self.now + seconds
+        while self.now < end:
+            self.timeline.now = min(end, self.now + 1)
+            self.add()
+
+    def start(self, worker, age=0):
+        self._pid += 1
+        fact = self._running[worker] = WorkerStarted(
+            time=self.now,
+            worker=worker,
+            pid=self._pid,
+            started=self.now - age,
+            replaces=self._vacated.pop(worker, None),
+        )
+        if worker == MAIN:
+            self.add(Server(time=self.now, kind="demo", pid=fact.pid, started=fact.started))
+        self.add(fact)
+        self.sample(worker)
+        return fact.pid
+
+    def pid(self, worker):
+        return self._running[worker].pid
+
+    def sample(self, worker, mib=100, cpu=0.0):
+        pid = self.pid(worker)
+        self.add(WorkerSample(time=self.now, worker=worker, pid=pid, cpu=cpu, rss=mib * MIB))
+
+    def exit(self, worker, *, readable=True, left=200 * MIB, whole_group=False, **how):
+        start, last = self._running[worker], self.timeline.latest(WorkerSample, worker)
+        fact = Exit(
+            time=self.now, worker=worker, pid=start.pid, started=start.started, rss=last.rss, **how
+        )
+        self._vacated[worker] = fact.subject
+        facts = [fact, WorkerSample(time=self.now, worker=worker, pid=0, cpu=0, rss=0, state="X")]
+        if self.cgroup:
+            facts.append(
+                OomCounterRead(
+                    time=self.now,
+                    readable=readable,
+                    anonymous=left,
+                    limit=self.limit,
+                    whole_group=whole_group,
+                )
+            )
+        if worker == MAIN:
+            facts.append(Server(time=self.now, kind="demo", pid=start.pid, running=False))
+        self.add(*facts)
+        return fact
+
+    def oom(self, rise=1, at_limit=True, **more):
+        before, self._kills = self._kills, self._kills + rise
+        self.timeline.add(
+            OomKill(
+                time=self.now,
+                before=before,
+                after=self._kills,
+                limit=self.limit,
+                at_limit=at_limit,
+                **more,
+            )
+        )
+
+    def log(self, says, text="a line", **more):
+        self.add(Sign(time=self.now, says=says, text=text, **more))
+
+    @property
+    def findings(self):
+        return [each for each in self.engine.diagnosis().findings if each.alarming]
+
+    @property
+    def verdicts(self):
+        return [(each.kind, each.confidence) for each in self.findings]
+
+    @property
+    def status(self):
+        return self.engine.status()
+
+    @property
+    def events(self):
+        return [change.event for change in self.changes if change.event != "revised"]

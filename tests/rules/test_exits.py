@@ -1,0 +1,165 @@
+import pytest
+
+from sidecar.model.processes import Respawn
+from sidecar.model.settings import Means, Setting
+from sidecar.model.signs import Says
+from tests.rules.story import MAIN, Story
+
+ONE, TWO = "worker:1", "worker:2"
+
+
+def setting(story, means, number):
+    story.add(Setting(time=story.now, name=means, value="", origin="", means=means, number=number))
+
+
+@pytest.mark.parametrize(
+    ("how", "said"), [({"signal": 11}, "died on SIGSEGV"), ({"code": 3}, "exited with status 3")]
+)
+def test_a_signal_or_an_error_status_is_a_crash(how, said):
+    story = Story(ONE)
+    story.exit(ONE, **how)
+    story.wait(1)
+    story.start(ONE)
+    story.wait(4)
+    assert story.verdicts == [("worker-crash", "certain")]
+    assert said in story.findings[0].summary
+    assert story.engine.restarts.totals == {(ONE, "crash"): 1}
+
+
+@pytest.mark.parametrize(
+    "how", [{"code": 0}, {"signal": 15}, {"signal": 9, "routine_signals": (9,)}]
+)
+def test_a_clean_exit_that_is_replaced_is_planned(how):
+    story = Story(ONE)
+    story.exit(ONE, **how)
+    story.wait(1)
+    story.start(ONE)
+    story.wait(4)
+    assert story.findings == []
+    assert story.engine.restarts.totals == {(ONE, "planned"): 1}
+
+
+@pytest.mark.parametrize("recycles", [True, False])
+def test_with_no_status_only_recycling_clears_a_restart(recycles):
+    story = Story(ONE)
+    if recycles:
+        setting(story, Means.RECYCLE, 100)
+    story.exit(ONE)
+    story.wait(1)
+    story.start(ONE)
+    assert story.verdicts == ([] if recycles else [("worker-crash", "suspected")])
+
+
+def test_the_log_supplies_a_missing_status():
+    story = Story(ONE)
+    pid = story.exit(ONE).pid
+    story.log(Says.WORKER_DIED, pid=pid, values={"signal": "11"})
+    assert [(f.kind, f.confidence, f.count) for f in story.findings] == [
+        ("worker-crash", "certain", 1)
+    ]
+
+
+def test_a_late_word_of_a_planned_exit_withdraws_the_finding_unannounced():
+    story = Story(ONE)
+    pid = story.exit(ONE).pid
+    story.start(ONE)
+    story.wait(0.5)
+    story.log(Says.PLANNED_EXIT, pid=pid)
+    story.wait(10)
+    assert story.findings == []
+    assert story.events == ["appeared", "withdrawn"]
+
+
+@pytest.mark.parametrize("how", [{"code": 0}, {"signal": 9}, {}])
+def test_a_graceful_stop_is_no_finding(how):
+    story = Story(ONE, TWO)
+    story.exit(ONE, **how)
+    story.exit(TWO, **how)
+    story.wait(1)
+    story.exit(MAIN, **({"code": 0} if how else {}))
+    story.wait(60)
+    assert story.engine.diagnosis().findings == ()
+    assert "opened" not in story.events
+    assert story.status == "unknown"
+
+
+def test_a_server_that_leaves_because_its_worker_died_is_one_finding():
+    story = Story(ONE)
+    story.exit(ONE, signal=9, respawn=Respawn.NEVER)
+    story.wait(6)
+    story.exit(MAIN, code=0)
+    [finding] = story.findings
+    assert (finding.kind, finding.worker) == ("worker-crash", ONE)
+    assert "exited with status 0" in finding.effects[0].text
+    assert story.status == "failing"
+
+
+def test_a_killed_server_is_one_finding():
+    story = Story(ONE, TWO)
+    for worker in (ONE, MAIN, TWO):
+        story.exit(worker, signal=9)
+        story.wait(0.1)
+    story.wait(30)
+    assert [(f.kind, f.worker, f.count) for f in story.findings] == [("worker-crash", MAIN, 1)]
+
+
+@pytest.mark.parametrize("how", [{"code": 0}, {}])
+def test_a_scale_down_is_no_finding(how):
+    story = Story(ONE, TWO)
+    setting(story, Means.WORKERS, 2)
+    story.exit(TWO, respawn=Respawn.ALWAYS, **how)
+    story.wait(60)
+    assert story.findings == []
+
+
+@pytest.mark.parametrize("wanted", [2, 1])
+def test_a_clean_exit_is_a_loss_only_if_the_server_still_wants_the_worker(wanted):
+    story = Story(ONE, TWO)
+    setting(story, Means.WORKERS, wanted)
+    story.exit(TWO, code=0)
+    story.wait(20)
+    assert story.verdicts == ([("worker-lost", "certain")] if wanted == 2 else [])
+
+
+def test_a_loss_ends_when_the_worker_comes_back():
+    story = Story(ONE, hold=30)
+    story.exit(ONE, signal=11)
+    story.wait(100)
+    assert story.status == "failing"
+    story.start(ONE)
+    assert story.status == "degraded"
+    story.wait(31)
+    assert story.status == "healthy"
+    assert story.events == ["appeared", "opened", "resolved"]
+
+
+def test_a_worker_that_returns_on_demand_is_not_lost():
+    story = Story(ONE)
+    story.exit(ONE, signal=11, respawn=Respawn.ON_DEMAND)
+    story.wait(100)
+    assert story.findings[0].effects == ()
+    assert story.status == "degraded"
+
+
+def test_with_no_status_a_reload_is_no_finding():
+    story = Story(ONE)
+    story.start(TWO)
+    story.wait(3)
+    story.exit(ONE)
+    story.wait(60)
+    assert story.findings == []
+
+
+def test_a_helper_is_not_a_worker():
+    story = Story(ONE, "child:ffmpeg:1")
+    story.exit("child:ffmpeg:1", signal=9, helper=True)
+    story.wait(60)
+    assert story.findings == []
+
+
+def test_log_text_alone_never_makes_the_server_failing():
+    story = Story(ONE)
+    story.log(Says.WORKER_DIED, pid=7, values={"signal": "9"})
+    story.log(Says.NO_WORKER)
+    story.wait(60)
+    assert story.status == "degraded"
