@@ -9,7 +9,7 @@ from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
 from sidecar.model.timeline import Timeline
 from sidecar.rules.base import Again, Verdict, rule
-from sidecar.rules.deaths import crash, logged, lost, oom, planned
+from sidecar.rules.deaths import cancel, crash, logged, lost, oom, planned
 from sidecar.rules.deaths.scene import Death, Scene
 
 
@@ -28,6 +28,9 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             yield from lost.after(death, scene, fault=True)
         elif death.is_main and (cause := scene.unreplaced_before(death, faults)):
             yield lost.server_left(death, cause, scene)
+        elif signs := cancel.signs_of(death, scene):
+            yield cancel.ended(death, signs)
+            yield from lost.after(death, scene, fault=True, within=cancel.LOST_AFTER)
         elif planned.was_planned(death, scene):
             yield Benign(death.subject)
             yield from lost.after(death, scene, fault=False)
@@ -37,6 +40,7 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             faults.append(death)
             yield oom.unproven(death, scene) or crash.crashed(death, scene)
             yield from lost.after(death, scene, fault=True)
+    yield from cancel.lost_before_we_came(scene)
     yield from logged.broken_calls(scene)
 
 

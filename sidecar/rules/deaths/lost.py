@@ -20,7 +20,9 @@ RESTART = (
 )
 
 
-def after(death: Death, scene: Scene, *, fault: bool) -> Iterator[Draft | Again]:
+def after(
+    death: Death, scene: Scene, *, fault: bool, within: float | None = None
+) -> Iterator[Draft | Again]:
     fact, timeline = death.exit, scene.timeline
     if fact is None or death.is_main or fact.respawn is Respawn.ON_DEMAND:
         return
@@ -37,7 +39,7 @@ def after(death: Death, scene: Scene, *, fault: bool) -> Iterator[Draft | Again]
     elif _succeeded(death, scene) or (wanted and wanted.time > death.time and not short):
         return
     never = fault and fact.respawn is Respawn.NEVER
-    wait = NEVER_WAIT if never else fact.respawn_within
+    wait = NEVER_WAIT if never else within or fact.respawn_within
     if timeline.now < death.time + wait:
         yield Again(death.time + wait)
         return

@@ -79,6 +79,12 @@ FIXES = (
         "a deadline above the slowest prediction.",
         since=CANCEL_BUG["before"],
     ),
+    Fix(
+        Kind.WORKER_LOST,
+        "If callers use gRPC, upgrade to 0.12.0: in this version a call that they abandon ends its "
+        "worker for good. The log then says `grpc client call already cancelled`.",
+        **CANCEL_BUG,
+    ),
     *(Fix(kind, _recover) for kind in (Kind.CANCEL_KILLS_WORKER, Kind.WORKER_LOST)),
     Fix(
         Kind.WORKER_TIMEOUT,

@@ -47,7 +47,7 @@ def _described(name: str, model: Mapping[str, Any], answer: Answer) -> Iterator[
                 text = (
                     f"describe-model says that a worker of {name} is READY; its pid {pid} is gone"
                 )
-                yield told(Kind.CANCEL_KILLS_WORKER, text, worker=pool, pid=pid, lost="true")
+                yield told(Kind.CANCEL_KILLS_WORKER, text, worker=pool, pid=pid)
 
 
 # Requests2XX and Requests5XX are left out: they count our own polls, and no gRPC call.

@@ -9,6 +9,7 @@ from sidecar.model.fact import Fact
 from sidecar.model.kinds import Kind
 from sidecar.model.polling import Answer, Inquiry, Metric, Polling, Route
 from sidecar.model.probes import Health, Measure, Measures
+from sidecar.model.processes import MAX_WORKERS
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
 from sidecar.redact import quote
@@ -117,6 +118,7 @@ def _sign(metric: Metric, worker: str | None, rise: int, then: float, now: float
 class InquiryPoll(Poll):
     inquiry: Inquiry
     told: dict[Hashable, Setting | Sign] = field(default_factory=dict)
+    our_pids: dict[int, int] = field(default_factory=dict)  # by the server's; the dead too
 
     def run(self, visit: Visit) -> Iterator[Fact]:
         target, allowance = visit.target, iter(range(MAX_FOLLOW_UPS + 1))
@@ -128,6 +130,7 @@ class InquiryPoll(Poll):
 
         names = {process.pid: name for name, process in target.workers.items()}
         pids = own_pids(names)
+        self.our_pids = dict(list((self.our_pids | pids).items())[-MAX_WORKERS:])
         found: list[Setting | Sign] = []
         try:
             answer = Answer(
@@ -141,24 +144,27 @@ class InquiryPoll(Poll):
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise Unreadable("its answer was not the JSON that we know") from None
         # What was so at the last inquiry is no news.
-        safe = [_safe(fact) for fact in found[: Setting.max_series]]
+        safe = [self._safe(fact) for fact in found[: Setting.max_series]]
         before, self.told = self.told, {_identity(fact): fact for fact in safe}
         now = visit.context.now()
         for key, fact in self.told.items():
             if before.get(key) != fact:
                 yield replace(fact, time=now)
 
+    def _safe(self, fact: Setting | Sign) -> Setting | Sign:
+        if isinstance(fact, Setting):
+            return masked(fact)
+        return replace(
+            fact,
+            text=quote(fact.text),
+            worker=fact.worker and quote(fact.worker),
+            pid=fact.pid and self.our_pids.get(fact.pid, fact.pid),
+            values={name: quote(str(value)) for name, value in fact.values.items()},
+        )
+
 
 def _identity(fact: Setting | Sign) -> Hashable:
     return fact.series if isinstance(fact, Setting) else (fact.says, fact.worker, fact.pid)
-
-
-def _safe(fact: Setting | Sign) -> Setting | Sign:
-    if isinstance(fact, Setting):
-        return masked(fact)
-    values = {name: quote(str(value)) for name, value in fact.values.items()}
-    worker = fact.worker and quote(fact.worker)
-    return replace(fact, text=quote(fact.text), worker=worker, values=values)
 
 
 def polls_for(polling: Polling) -> list[Poll]:
