@@ -11,10 +11,13 @@ from sidecar.capture.capturer import Capturer
 from sidecar.config import Options
 from sidecar.engine.board import Board
 from sidecar.export.console import Console
+from sidecar.export.spans import spans
 from sidecar.export.stop import StopOn
+from sidecar.export.webhook import webhooks
 from sidecar.model.fact import Fact, Policy
 from sidecar.model.processes import WorkerStarted
 from sidecar.model.resources import Memory
+from sidecar.model.traffic import Request
 from sidecar.servers import profiles
 from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup import CgroupSource
@@ -22,6 +25,7 @@ from sidecar.sources.drift import DriftSource
 from sidecar.sources.event_loops import EventLoopSource
 from sidecar.sources.logs.source import LogSource
 from sidecar.sources.loop import Loop
+from sidecar.sources.otlp import SpanSource
 from sidecar.sources.probes import ProbeSource
 from sidecar.sources.processes import ProcessSource
 from sidecar.sources.settings import SettingsSource
@@ -48,6 +52,7 @@ class Watcher:
     loop: Loop
     store: Store
     capturer: Capturer
+    spans: SpanSource
     resources: ExitStack  # closed after the last facts have been judged
 
 
@@ -89,11 +94,17 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
     with ExitStack() as resources:
         store = attach_store(board, options.state_folder if lasting else None, loop.emit)
         resources.callback(store.close)
-        watcher = Watcher(board, loop, store, attach_capturer(board, loop), resources)
+        watcher = Watcher(
+            board, loop, store, attach_capturer(board, loop), SpanSource(loop), resources
+        )
         resources.callback(Console(board).close)
         if options.stop_on:
             StopOn(board, loop)
         sources = [source(loop) for source in SOURCES]
+        if lasting:
+            sources.append(watcher.spans)
+            board.on_fact(Request, watcher.spans.hear)
+            _export(options, watcher)
         thread = threading.Thread(
             target=loop.run, args=(sources, board.advance), name="watch", daemon=True
         )
@@ -102,6 +113,14 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         resources.callback(loop.stop)
         loop.sampled.wait(10)
         yield watcher
+
+
+def _export(options: Options, watcher: Watcher) -> None:
+    for webhook in webhooks(options.webhook, watcher.loop.emit):
+        watcher.board.on_step(webhook.hear)
+        watcher.resources.callback(webhook.close)
+    if exporter := spans(watcher.board, watcher.loop.emit):
+        watcher.resources.callback(exporter.close)
 
 
 def watch(options: Options, until: Callable[[Watcher], object] | None = None) -> None:
@@ -118,6 +137,7 @@ def watch(options: Options, until: Callable[[Watcher], object] | None = None) ->
                 board=watcher.board,
                 context=watcher.loop,
                 access=access,
+                spans=watcher.spans,
                 store=watcher.store,
                 capturer=watcher.capturer,
             )

@@ -18,6 +18,7 @@ COMMANDS = (
     "check",
     "dump",
     "bundle",
+    "mixin",
     "token",
 )
 HIDDEN = ("watcher",)

@@ -8,6 +8,7 @@ from fastapi import Depends, Request
 from sidecar.capture.capturer import Capturer
 from sidecar.engine.board import Board
 from sidecar.sources.base import Context
+from sidecar.sources.otlp import SpanSource
 from sidecar.store.store import Store
 from sidecar.web.access import Access
 
@@ -17,6 +18,7 @@ class Services:
     board: Board
     context: Context
     access: Access
+    spans: SpanSource
     store: Store
     capturer: Capturer
 

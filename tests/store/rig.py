@@ -36,7 +36,12 @@ class Rig:
         self.board, self._emitted = Board(profiles()), deque()
         self.store = attach_store(self.board, folder, self.emit, limits)
         self.services = Services(
-            capturer=None, board=self.board, context=self, access=Access(token), store=self.store
+            spans=None,
+            capturer=None,
+            board=self.board,
+            context=self,
+            access=Access(token),
+            store=self.store,
         )
         self.app = create_app(self.services)
         self.client = TestClient(self.app, base_url="http://localhost")

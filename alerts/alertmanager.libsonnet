@@ -1,0 +1,42 @@
+// The sidecar lists what a cause explains as its effects, with no alert. These rules cover what is
+// left: a symptom that outlasts its cause's first moments, or that a restarted sidecar sees anew.
+local waiting = ['client-timeout', 'client-disconnect', 'request-timeout', 'overload', 'slowdown'];
+local broken = ['connection-dropped', 'keepalive-race', 'keepalive-mid-request'];
+local deaths = ['oom-kill', 'worker-crash', 'worker-timeout', 'model-load-failure', 'probe-kill', 'cancel-kills-worker'];
+local exhaustion = ['shm-exhausted', 'fd-exhausted', 'pid-limit', 'disk-full', 'gpu-oom', 'gpu-held', 'gpu-fault', 'gpu-unavailable'];
+local slowness = ['cpu-throttling', 'cpu-oversubscribed', 'memory-pressure', 'event-loop-blocked', 'worker-hang', 'kv-cache-pressure', 'gpu-throttled', 'cpu-fallback', 'model-reload-stall'];
+
+local inhibit(source, target) = { source_matchers: source, target_matchers: target, equal: ['job', 'instance'] };
+local among(kinds) = ['alertname =~ "Sidecar.+"', 'kind =~ "%s"' % std.join('|', kinds)];
+local explains(causes, symptoms) = inhibit(among(causes) + ['severity != "info"'], among(symptoms));
+
+{
+  alertmanagerConfig:: {
+    route: {
+      receiver: 'default',
+      // Not by instance, so that a bad rollout is one page.
+      group_by: ['job', 'kind'],
+      group_wait: $._config.groupWait,
+      group_interval: $._config.groupInterval,
+      repeat_interval: $._config.repeatInterval,
+      routes: [{ matchers: ['severity = "info"'], receiver: 'nobody' }],
+    },
+    receivers: [
+      { name: 'default', webhook_configs: [{ url: $._config.receiverUrl, send_resolved: true }] },
+      { name: 'nobody' },
+    ],
+    inhibit_rules: [
+      inhibit(['alertname = "SidecarOomKill"'], ['alertname = "SidecarOomCounter"']),
+      inhibit(among(deaths), ['alertname =~ "SidecarSeesNoServer|SidecarBlind"']),
+      inhibit(['alertname = "SidecarSeesNoServer"'], ['alertname = "SidecarBlind"']),
+      explains(['oom-kill'], ['memory-growth', 'memory-pressure', 'model-load-failure']),
+      explains(['gpu-held'], ['gpu-oom']),
+      explains(exhaustion, ['model-load-failure', 'handler-error', 'worker-crash', 'worker-lost']),
+      explains(deaths, ['worker-lost']),
+      explains(deaths + ['worker-lost'], waiting + broken + ['load-shedding']),
+      explains(slowness, waiting),
+      explains(['load-shedding'], ['overload', 'slowdown', 'client-timeout', 'client-disconnect']),
+      explains(['overload'], [each for each in waiting if each != 'overload']),
+    ],
+  },
+}

@@ -1,0 +1,41 @@
+local g = import 'grafana.libsonnet';
+
+function(config)
+  g.dashboard(config, 'replica', "One server's workers against their limits, with its findings marked.", oneReplica=true, panels=[
+    g.stat('Status', 'healthy, degraded, failing, or unknown when no server is found.', 'none', g.query('sidecar_server_status{$sel} == 1', '{{status}}')),
+    g.stat('Memory limit', 'The tightest limit on the cgroup or above it.', 'bytes', g.query('sidecar_memory_limit_bytes{$sel}')),
+    g.stat('OOM kills', "Rises of the cgroup's OOM counter in this time range.", 'short', g.query('increase(sidecar_oom_kills_total{$sel}[$__range])')) + g.redFrom(0.5),
+    g.stat('Unplanned restarts', 'Workers replaced after a fault in this time range.', 'short', g.query('sum(increase(sidecar_worker_restarts_total{$sel, reason!="planned"}[$__range]))')) + g.redFrom(0.5),
+    g.table(
+      'Active findings',
+      "Root causes only. The sidecar's page has the evidence and the fix.",
+      'max by (kind, worker, severity, confidence) (sidecar_finding_active{$sel} > 0)',
+      empty='none',
+    ),
+
+    g.row('Memory and CPU'),
+    g.plot('Memory', 'Resident memory of each worker, and all in the cgroup that cannot be reclaimed, against the limit.', 'bytes', [
+      g.query('sidecar_worker_resident_memory_bytes{$sel}', '{{worker}}'),
+      g.query('sidecar_memory_anonymous_bytes{$sel}', 'all'),
+      g.query('sidecar_memory_limit_bytes{$sel}', 'limit'),
+    ]),
+    g.plot('CPU', 'Cores used by each worker and by all, against the smallest quota, enforced or declared.', 'suffix: cores', [
+      g.query('rate(sidecar_worker_cpu_seconds_total{$sel}[$__rate_interval])', '{{worker}}'),
+      g.query('sum(rate(sidecar_worker_cpu_seconds_total{$sel}[$__rate_interval]))', 'all'),
+      g.query('min(sidecar_cpu_quota_cores{$sel})', 'limit'),
+    ]),
+    g.plot('Restarts', 'Each replacement of a worker, by reason.', 'short', [
+      g.query('sum by (worker, reason) (increase(sidecar_worker_restarts_total{$sel}[$__interval])) > 0', '{{worker}}: {{reason}}'),
+    ]) + g.bars,
+    g.plot('Throttling', 'Time that runnable threads were held back by the CPU limit, in each second.', 's', [
+      g.query('rate(sidecar_cpu_throttled_seconds_total{$sel}[$__rate_interval])', 'throttled'),
+    ]),
+
+    g.row('The sidecar'),
+    g.plot('Sources', '1 while a source can see, 0 while it is a blind spot.', 'bool_on_off', [
+      g.query('sidecar_source_up{$sel}', '{{source}}'),
+    ]),
+    g.plot('Dropped', 'What a bounded queue or table of the sidecar let go, such as spans while the collector is away.', 'cps', [
+      g.query('rate(sidecar_dropped_total{$sel}[$__rate_interval])', '{{what}}'),
+    ]),
+  ])

@@ -1,0 +1,5 @@
+.PHONY: mixin
+
+mixin: $(VENV) ## Build dashboards/ and alerts/ again, after a change to their Jsonnet
+	jsonnetfmt -i *.libsonnet alerts/*.libsonnet dashboards/*.libsonnet
+	$(BIN)/sidecar mixin .

@@ -1,0 +1,88 @@
+"""The server's own error spans, posted to /v1/traces, as facts."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Hashable
+
+from sidecar.model.fact import Dropped
+from sidecar.model.spans import InsideView, SpanTotals
+from sidecar.model.traffic import Request
+from sidecar.sources.base import Context, Source
+from sidecar.sources.otlp.twins import Twins
+
+# A span can arrive before the tap has handed over the packets of the same request.
+WAIT_FOR_TAP_SECONDS = 1.5
+MAX_WAITING = 4096
+MAX_REMEMBERED = 4096
+
+
+class SpanSource(Source):
+    """`take` runs on the web server's threads; the rest, on the watching thread."""
+
+    name = "span"
+    every = 1.0
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._taking = threading.Lock()  # one body at a time bounds the memory
+        self._taken: dict[Hashable, None] = {}
+        self._waiting: deque[Request] = deque()
+        self._twins = Twins()
+        self._abandoned: Counter[tuple[str, str]] = Counter()
+        self._dropped = 0
+
+    def take(self, body: bytes, *, is_json: bool, compressed: bool) -> None:
+        """Raises `Refusal`, and then takes none of it."""
+        from sidecar.sources.otlp.decode import failed_spans  # protobuf, which most never need
+        from sidecar.sources.otlp.meaning import Translator
+
+        with self._taking:
+            translator = Translator(self.context)
+            for span in failed_spans(body, is_json=is_json, compressed=compressed):
+                if not self._is_new((span.trace_id, span.span_id)):  # an exporter's retry
+                    continue
+                for sign in translator.signs(span):
+                    # Each span that an exception passes through records it, as does each tracer.
+                    if self._is_new((span.trace_id, sign.says, int(sign.time))):
+                        self.context.emit(sign)
+                if request := translator.request(span):
+                    self._hold(request)
+
+    def hear(self, request: Request) -> None:
+        if request.source != self.name:
+            self._twins.remember(request)
+
+    def sample(self) -> None:
+        now, before, due = self.context.now(), self._abandoned.total(), []
+        while self._waiting and self._waiting[0].time <= now - WAIT_FOR_TAP_SECONDS:
+            due.append(self._waiting.popleft())
+        for request, twin in self._twins.pair(due):
+            if twin is None:
+                self.context.emit(request)
+                if request.reason:
+                    self._abandoned[request.protocol, request.reason] += 1
+            elif twin.route is None:
+                view = InsideView(
+                    time=now, started=twin.started, peer_port=twin.peer_port, inside=request
+                )
+                self.context.emit(view)
+        if self._abandoned.total() > before:
+            totals = tuple((*labels, count) for labels, count in self._abandoned.items())
+            self.context.emit(SpanTotals(time=now, abandoned=totals))
+
+    def _hold(self, request: Request) -> None:
+        if len(self._waiting) < MAX_WAITING:
+            self._waiting.append(request)
+        else:
+            self._dropped += 1
+            self.context.emit(
+                Dropped(time=self.context.now(), what="server-spans", total=self._dropped)
+            )
+
+    def _is_new(self, key: Hashable) -> bool:
+        if key in self._taken:
+            return False
+        self._taken[key] = None
+        if len(self._taken) > MAX_REMEMBERED:
+            del self._taken[next(iter(self._taken))]
+        return True

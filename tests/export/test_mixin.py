@@ -1,0 +1,158 @@
+"""The generated dashboards and rules, checked with the tools that will read them."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+
+from sidecar.config import Problem
+from sidecar.export.metrics import families
+from sidecar.export.mixin import build
+from sidecar.model.kinds import Kind
+from sidecar.rules.causes import LINKS
+from tests.lab import ROOT, needs, sidecar_command
+from tests.lab.envs import uv
+from tests.lab.monitoring import dashboards, queries
+
+TESTS = sorted(ROOT.glob("alerts/*.test.yml"))
+
+
+def rules(folder=ROOT):
+    groups = yaml.safe_load((folder / "alerts/rules.yml").read_text())["groups"]
+    return [rule for group in groups for rule in group["rules"]]
+
+
+def passes(*command):
+    needs(command[0])
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_committed_files_are_what_the_sources_build():
+    stale = [path for path, text in build().items() if (ROOT / path).read_text() != text]
+    assert stale == [], "run `make mixin`"
+
+
+def test_the_tools_accept_them():
+    passes("promtool", "check", "rules", ROOT / "alerts/rules.yml")
+    passes("promtool", "test", "rules", *TESTS)
+    passes("amtool", "check-config", ROOT / "alerts/alertmanager.yml")
+    passes("jsonnetfmt", "--test", *ROOT.glob("*.libsonnet"), *ROOT.glob("*/*.libsonnet"))
+
+
+def test_every_kind_has_an_alert_with_a_firing_and_a_quiet_case():
+    assert {rule["labels"]["kind"] for rule in rules()} >= set(Kind)
+    groups = [group for path in TESTS for group in yaml.safe_load(path.read_text())["tests"]]
+    cases = [case for group in groups for case in group.get("alert_rule_test", ())]
+    tested = {(case["alertname"], "exp_alerts" in case) for case in cases}
+    assert tested == {(rule["alert"], fires) for rule in rules() for fires in (True, False)}
+
+
+def test_a_cause_inhibits_only_what_the_sidecar_holds_it_to_explain():
+    explained = {
+        (cause, effect) for link in LINKS for cause in link.causes for effect in link.effects
+    }
+
+    def kinds(matchers):
+        return [
+            kind
+            for each in matchers
+            if each.startswith("kind")
+            for kind in re.findall(r"[\w-]+", each)[1:]
+        ]
+
+    inhibited = {
+        (cause, symptom)
+        for rule in yaml.safe_load((ROOT / "alerts/alertmanager.yml").read_text())["inhibit_rules"]
+        for cause in kinds(rule["source_matchers"])
+        for symptom in kinds(rule["target_matchers"])
+    }
+    assert ("oom-kill", "connection-dropped") in inhibited
+    assert inhibited <= explained
+
+
+def test_every_query_reads_a_metric_that_exists():
+    texts = [expr for _, expr in queries()] + [rule["expr"] for rule in rules()]
+    read = {
+        name.removesuffix("_bucket") for text in texts for name in re.findall(r"sidecar_\w+", text)
+    }
+    assert read <= {family.name for family in families()}
+
+
+def test_every_metric_is_in_the_reference():
+    listed = re.findall(r"(?m)^\| `(sidecar_\w+)", (ROOT / "docs/monitoring.md").read_text())
+    assert sorted(listed) == sorted(family.name for family in families())
+
+
+@pytest.mark.parametrize("name", dashboards())
+def test_a_dashboard_has_its_variables_and_each_panel_explains_itself(name):
+    dashboard = dashboards()[name]
+    assert [each["name"] for each in dashboard["templating"]["list"]] == [
+        "datasource",
+        "job",
+        "instance",
+    ]
+    for panel in (panel for panel in dashboard["panels"] if panel["type"] != "row"):
+        assert panel["description"]
+        assert panel["fieldConfig"]["defaults"]["unit"]
+        for target in panel["targets"]:
+            assert target["expr"].count("sidecar_") == target["expr"].count("$instance")
+
+
+@pytest.mark.parametrize("name", dashboards())
+def test_a_dashboard_fits_grafanas_schema(name):
+    path = os.environ.get("GRAFANA_SCHEMA") or pytest.skip("GRAFANA_SCHEMA names no schema file")
+    jsonschema.validate(dashboards()[name], json.loads(Path(path).read_text()))
+
+
+def test_an_installed_package_writes_them_with_the_users_settings(tmp_path):
+    passes(uv(), "build", "-q", "--wheel", "--out-dir", tmp_path, ROOT)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    selector = 'namespace=~"ml-.*", team!="100%"'
+    words = [
+        "mixin",
+        "out",
+        "--selector",
+        selector,
+        "--set",
+        "findingFor.overload=90",
+        "--set",
+        "nearLimit=0.8",
+    ]
+    where = "import sidecar.export.mixin as mixin; print(mixin.SOURCES)"
+    assert subprocess.check_output(
+        [sys.executable, "-c", where], cwd=tmp_path, text=True
+    ).startswith(str(tmp_path))
+    done = sidecar_command(*words, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+
+    written = rules(tmp_path / "out")
+    assert all(selector in rule["expr"] for rule in written)
+    assert [rule["for"] for rule in written if rule["alert"] == "SidecarOverload"] == ["90s"]
+    passes("promtool", "check", "rules", tmp_path / "out/alerts/rules.yml")
+    assert all(selector in expr for _, expr in queries(tmp_path / "out"))
+    assert '"value": 0.8' in (tmp_path / "out/dashboards/fleet.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("assignment", "advice"),
+    [
+        ("selector=job=models", "label matchers"),
+        ('selector=a="b"} or vector(1) #', "label matchers"),
+        ("downFor=soon", "not a duration"),
+        ("nearLimit=90%", "not a number"),
+        ("findingFor.oom=1m", "findingFor.KIND"),
+        ("downfor=1m", "downFor"),
+    ],
+)
+def test_a_bad_setting_is_refused_with_advice(assignment, advice):
+    with pytest.raises(Problem, match=advice):
+        build([assignment])

@@ -1,0 +1,205 @@
+"""The server's own spans as facts, from bodies that the real SDK encodes."""
+
+import gzip
+import json
+import random
+import time
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.trace import SpanKind, StatusCode, set_span_in_context
+
+from sidecar.linux import clock
+from sidecar.model.kinds import Kind
+from sidecar.model.profile import with_embedded
+from sidecar.model.signs import Says, Sign
+from sidecar.model.spans import InsideView, SpanTotals
+from sidecar.model.traffic import Outcome, Request
+from sidecar.servers import profiles
+from sidecar.sources.otlp import SpanSource
+from sidecar.sources.otlp.refusal import MAX_BODY_BYTES, Malformed, Refusal, TooLarge
+
+TRACER = TracerProvider().get_tracer("server")
+CALLER = {"http.method": "POST", "http.target": "/predict?key=hunter2", "net.peer.ip": "10.0.0.7"}
+FAILED = CALLER | {"http.status_code": 500, "net.peer.port": 40001}
+LEFT = CALLER | {"sidecar.reason": "disconnect", "net.peer.port": 40001}
+DISCONNECTED = {
+    "exception.type": "ServerDisconnectedError",
+    "exception.message": "Server disconnected",
+    "exception.stacktrace": "aiohttp.client_exceptions.ServerDisconnectedError: Server…",
+}
+
+
+class Intake:
+    def __init__(self):
+        self.facts, self.ahead = [], 0.0
+        target = SimpleNamespace(profiles=with_embedded("bentoml", profiles()))
+        self.source = SpanSource(
+            SimpleNamespace(
+                emit=self.facts.append,
+                now=lambda: clock.now() + self.ahead,
+                profiles=profiles(),
+                target=target,
+            )
+        )
+
+    def take(self, body, is_json=False, compressed=False):
+        self.source.take(body, is_json=is_json, compressed=compressed)
+
+    def of(self, kind):
+        self.ahead += 5
+        self.source.sample()
+        return [fact for fact in self.facts if isinstance(fact, kind)]
+
+
+@pytest.fixture
+def intake():
+    return Intake()
+
+
+def span(attributes, kind=SpanKind.SERVER, exception=None, *, failed=True, under=None, end=None):
+    parent = set_span_in_context(under) if under else None
+    made = TRACER.start_span("x", parent, kind, attributes, start_time=time.time_ns() - 10**9)
+    if exception:
+        made.add_event("exception", exception)
+    if failed:
+        made.set_status(StatusCode.ERROR)
+    made.end(end)
+    return made
+
+
+def body(*spans):
+    return encode_spans(spans).SerializeToString()
+
+
+def tapped(**fields):
+    now = clock.now()
+    request = Request(
+        time=now, started=now - 1, source="wire", protocol="http", route="/predict",
+        outcome=Outcome.CLIENT_LEFT, reason="disconnect", peer_port=40001,
+    )  # fmt: skip
+    return replace(request, **fields)
+
+
+def test_a_dead_runner_is_one_sign_and_one_failed_request(intake):
+    outer = span(FAILED, exception=DISCONNECTED)
+    call = span({}, SpanKind.CLIENT, DISCONNECTED, under=outer)
+    inner = span({"http.status_code": 503, "http.target": "/score"}, under=call)
+    for _ in range(2):  # as when an exporter retries
+        intake.take(gzip.compress(body(call, inner, outer)), compressed=True)
+    (sign,), (request,) = intake.of(Sign), intake.of(Request)
+    assert (sign.says, sign.source) == (Says.WORKER_UNREACHABLE, "span")
+    assert "ServerDisconnectedError" in sign.text
+    assert (request.source, request.status, request.route) == ("span", 500, "/predict")
+    assert request.seconds == pytest.approx(1, abs=0.5)
+    assert f"{outer.context.trace_id:032x}" in request.traceparent
+
+
+def test_an_exception_in_a_handler_is_evidence_with_its_secrets_masked(intake):
+    raised = {"exception.type": "ValueError", "exception.message": "bad token=hunter2 \x1b[2J"}
+    intake.take(body(span(FAILED, exception=raised)))
+    (sign,) = intake.of(Sign)
+    assert (sign.says, sign.text) == (Kind.HANDLER_ERROR, "ValueError: bad token=***")
+    assert "hunter2" not in repr(intake.facts)
+
+
+def test_spans_that_show_no_fault_of_the_server_give_nothing(intake):
+    raised = {"exception.type": "KeyError"}
+    healthy = span(CALLER | {"http.status_code": 200}, failed=False)
+    mistake = span(CALLER | {"http.status_code": 422}, exception=raised)
+    not_ready = span(FAILED | {"http.target": "/readyz"}, exception=raised)
+    handled = span({}, SpanKind.INTERNAL, raised)
+    our_own = span({"sidecar.outcome": "client-left", **LEFT}, SpanKind.INTERNAL)
+    intake.take(body(healthy, mistake, not_ready, handled, our_own))
+    intake.take(b"")
+    assert intake.of(object) == []
+
+
+def test_json_has_ids_in_hex_and_may_have_fields_that_we_do_not_know(intake):
+    attributes = {
+        "rpc.system": "grpc",
+        "rpc.service": "a.B",
+        "rpc.method": "C",
+        "client.address": "::1",
+    }
+    encoded = [{"key": key, "value": {"stringValue": value}} for key, value in attributes.items()]
+    one = {
+        "traceId": "5B8EFFF798038103D269B633813FC60C",
+        "spanId": "EEE19B7EC3C1B174",
+        "parentSpanId": "EEE19B7EC3C1B173",
+        "kind": 2,
+        "status": {"code": 2},
+        "attributes": [*encoded, {"key": "rpc.grpc.status_code", "value": {"intValue": "14"}}],
+        "future": [1],
+    }
+    intake.take(json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [one]}]}]}).encode(), True)
+    (request,) = intake.of(Request)
+    assert (request.protocol, request.route, request.status) == ("grpc", "/a.B/C", 14)
+    assert request.traceparent == "00-5b8efff798038103d269b633813fc60c-eee19b7ec3c1b173-01"
+
+
+def test_a_span_from_the_future_cannot_move_the_clock(intake):
+    intake.take(body(span(FAILED, exception=DISCONNECTED, end=2**63)))
+    assert all(fact.time <= clock.now() for fact in (*intake.of(Sign), *intake.of(Request)))
+
+
+@pytest.mark.parametrize("peer_port", [40001, 50002], ids=["direct", "behind a proxy"])
+def test_a_request_that_the_tap_saw_too_counts_once(intake, peer_port):
+    intake.take(body(span(LEFT), span(LEFT)))
+    intake.source.hear(tapped(peer_port=peer_port))
+    assert len(intake.of(Request)) == 1
+    assert intake.of(SpanTotals)[-1].abandoned == (("http", "disconnect", 1),)
+
+
+def test_another_request_is_not_taken_for_its_twin(intake):
+    intake.source.hear(tapped(traceparent=f"00-{'1' * 32}-{'2' * 16}-01"))
+    intake.source.hear(tapped(peer_port=50002, started=clock.now() - 31, time=clock.now() - 30))
+    intake.take(body(span(LEFT, under=span({}))))
+    assert len(intake.of(Request)) == 1
+
+
+def test_under_tls_a_twin_lends_the_tap_what_it_could_not_read(intake):
+    intake.source.hear(tapped(route=None, encrypted=True))
+    intake.take(body(span(LEFT)))
+    assert intake.of(Request) == []
+    assert intake.of(InsideView)[0].inside.route == "/predict"
+
+
+@pytest.mark.parametrize(
+    ("refusal", "content", "is_json", "compressed"),
+    [
+        (Malformed, b"not protobuf", False, False),
+        (Malformed, b"\x0a\xff\xff\xff\xff\x0f", False, False),  # a false length
+        (Malformed, b"not gzip", False, True),
+        (Malformed, gzip.compress(b"{}")[:-3], True, True),
+        (Malformed, b"[]", True, False),
+        (Malformed, b'{"resourceSpans": 7}', True, False),
+        (Malformed, b"\xff\xfe{", True, False),
+        (Malformed, b"[" * 100_000, True, False),
+        (TooLarge, gzip.compress(bytes(MAX_BODY_BYTES * 4), 1), False, True),
+        (TooLarge, b"\x0a\x00" * 1_000_000, False, False),
+        (TooLarge, b"[" + b"{}," * 1_000_000 + b"{}]", True, False),
+    ],
+    ids=range(11),
+)
+def test_a_bad_body_is_refused(intake, refusal, content, is_json, compressed):
+    with pytest.raises(refusal):
+        intake.take(content, is_json, compressed)
+
+
+def test_a_damaged_body_is_taken_or_refused_and_never_breaks_us(intake):
+    whole, chance, refused = body(span(FAILED, exception=DISCONNECTED)), random.Random(4), 0
+    for _ in range(1500):
+        damaged = bytearray(whole)
+        for _ in range(chance.randint(1, 3)):
+            damaged[chance.randrange(len(damaged))] = chance.randrange(256)
+        intake.source._taken.clear()
+        try:
+            intake.take(bytes(damaged))
+        except Refusal:
+            refused += 1
+    assert 0 < refused < 1500
+    assert intake.of(Request)
