@@ -14,7 +14,7 @@ from sidecar.export.console import Console
 from sidecar.export.spans import spans
 from sidecar.export.stop import StopOn
 from sidecar.export.webhook import webhooks
-from sidecar.model.fact import Fact, Policy
+from sidecar.model.fact import Policy
 from sidecar.model.processes import WorkerStarted
 from sidecar.model.resources import Memory
 from sidecar.model.traffic import Request
@@ -57,9 +57,9 @@ class Watcher:
 
 
 def attach_store(
-    board: Board, folder: Path | None, emit: Callable[[Fact], None], limits: Limits | None = None
+    board: Board, folder: Path | None, context: Context, limits: Limits | None = None
 ) -> Store:
-    store = Store(folder, board.read, emit, limits)
+    store = Store(folder, board.read, context.emit, context.now, limits)
     board.on_step(lambda step: store.record(step.changes))
     for of in Store.HEARS:
         board.on_fact(of, store.hear)
@@ -92,7 +92,7 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         )
     )
     with ExitStack() as resources:
-        store = attach_store(board, options.state_folder if lasting else None, loop.emit)
+        store = attach_store(board, options.state_folder if lasting else None, loop)
         resources.callback(store.close)
         watcher = Watcher(
             board, loop, store, attach_capturer(board, loop), SpanSource(loop), resources

@@ -11,7 +11,6 @@ from queue import Empty, Full, Queue
 from threading import Thread
 from typing import Protocol, TypeVar
 
-from sidecar.linux import clock
 from sidecar.model.fact import Dropped, Fact, SourceState
 from sidecar.model.findings import Change, Event
 from sidecar.model.history import PreviousRun, StoreUse
@@ -67,9 +66,10 @@ class Store:
         path: Path | None,
         watching: Callable[[], AbstractContextManager[Watching]],
         emit: Callable[[Fact], None],
+        now: Callable[[], float],
         limits: Limits | None = None,
     ) -> None:
-        self._watching, self._emit = watching, emit
+        self._watching, self._emit, self._now = watching, emit, now
         self._folder = Folder(path, limits or Limits())
         self._scenes = Scenes()
         self._jobs: Queue[Callable[[], object] | None] = Queue(MAX_QUEUED)
@@ -104,7 +104,7 @@ class Store:
             self._write(partial(Tables.put_dump, dump=fact))
         elif _matters_to_the_next_run(fact):
             self._look_due = 0.0
-            self._submit(lambda: None)
+            self._submit(_wake)
 
     def read(self, query: Callable[[Tables], T], *, flush: bool = False) -> T:
         """Sees every earlier write; with `flush`, the scenes that were waiting their turn too."""
@@ -113,7 +113,7 @@ class Store:
         def job() -> None:
             try:
                 if flush:
-                    self._scenes.write(self._folder, clock.now(), everything=True)
+                    self._scenes.write(self._folder, self._now(), everything=True)
                 answer.set_result(self._folder.use(query))
             except Exception as error:
                 answer.set_exception(error)
@@ -137,7 +137,7 @@ class Store:
         self._thread.join(READ_SECONDS)
 
     def _restore(self) -> float:
-        now, since = clock.now(), clock.now() - REPEAT_SECONDS
+        now, since = self._now(), self._now() - REPEAT_SECONDS
         run = self._folder.use(lambda tables: tables.state("run", PreviousRun))
         saved = self._folder.use(partial(Tables.unfinished, since=since, limit=MAX_RESTORED))
         for each in saved:
@@ -160,14 +160,14 @@ class Store:
             self._jobs.put_nowait(job)
         except Full:
             self._dropped += 1
-            self._emit(Dropped(time=clock.now(), what="store-writes", total=self._dropped))
+            self._emit(Dropped(time=self._now(), what="store-writes", total=self._dropped))
 
     def _run(self) -> None:
         while True:
             try:
                 job = self._jobs.get(timeout=LOOK_SECONDS)
             except Empty:
-                job = self._folder.mend
+                job, self._look_due = _wake, 0.0
             try:
                 if job:
                     job()
@@ -179,7 +179,7 @@ class Store:
                 return self._folder.close()
 
     def _keep_up(self, *, stopping: bool) -> None:
-        now, folder = clock.now(), self._folder
+        now, folder = self._now(), self._folder
         grew = self._scenes.write(folder, now, everything=stopping)
         if stopping or self._scenes.aftermath_due(now):
             with self._watching() as engine:
@@ -208,7 +208,7 @@ class Store:
             self._starts = starts
 
     def _report(self) -> None:
-        folder, now = self._folder, clock.now()
+        folder, now = self._folder, self._now()
         for topic, trouble in (("", folder.trouble), ("damage", folder.damage())):
             if self._reported.get(topic, ()) != trouble:
                 self._reported[topic] = trouble
@@ -219,6 +219,10 @@ class Store:
             self._reported["use"] = failures = folder.failures.copy()
             size, count = folder.use(lambda tables: (tables.size(), tables.count()))
             self._emit(StoreUse(time=now, size=size, incidents=count, failures=dict(failures)))
+
+
+def _wake() -> None:
+    """A job that only makes the thread see to what is due."""
 
 
 def _matters_to_the_next_run(fact: Fact) -> bool:

@@ -34,9 +34,12 @@ class Rig:
         self.options = Options(state_dir=folder, **options)
         self.time = self.heartbeat = clock.now() - ago
         self.board, self._emitted = Board(profiles()), deque()
-        self.store = attach_store(self.board, folder, self.emit, limits)
+        self.store = attach_store(self.board, folder, self, limits)
         self.services = Services(
+<<<<<<< Updated upstream
             spans=None,
+=======
+>>>>>>> Stashed changes
             capturer=None,
             board=self.board,
             context=self,
@@ -62,9 +65,7 @@ class Rig:
     def feed(self, *facts, after=0.0):
         self.time += after
         heard = [self._emitted.popleft() for _ in range(len(self._emitted))]
-        # The store stamps its facts with the real clock, which must not drag this one along.
-        restamped = [replace(fact, time=self.time) for fact in heard]
-        self.board.advance([*restamped, *facts], self.time)
+        self.board.advance([*heard, *facts], self.time)
 
     def get(self, path, **query):
         self.feed()

@@ -14,6 +14,7 @@ from sidecar.model.fact import Fact
 from sidecar.model.settings import Setting
 from sidecar.report.json import to_json
 from sidecar.store.codec import fact_types
+from tests.lab import sidecar_command
 from tests.store.rig import Rig
 
 
@@ -159,6 +160,14 @@ def test_replay_needs_nothing_of_linux(bundle, tmp_path):
     assert (done.returncode, done.stderr) == (1, "")
     assert json.loads(done.stdout) == replayed(bundle)
     assert [file.name for file in tmp_path.iterdir()] == ["bundle.zip"]
+
+
+def test_explain_takes_a_bundle_from_a_pipe_and_refuses_half_of_one(bundle):
+    whole = sidecar_command("explain", "-", "--json", input=bundle, text=False)
+    assert json.loads(whole.stdout) == replayed(bundle)
+    half = sidecar_command("explain", "-", input=bundle[:999], text=False)
+    assert (half.returncode, half.stderr.count(b"\n")) == (2, 1)
+    assert b"standard input is truncated" in half.stderr
 
 
 def test_every_fact_can_be_read_back():

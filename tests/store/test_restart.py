@@ -3,6 +3,7 @@
 import pytest
 
 from sidecar.model.history import PreviousStart, changes_since_last_start
+from sidecar.model.resources import OomKill
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Says, Sign
 from sidecar.store.tables import Limits
@@ -20,6 +21,19 @@ def test_a_death_is_still_explained_after_a_kill(tmp_path):
         second.serve(age=620)
         assert [each["kind"] for each in before] == ["oom-kill"]
         assert second.diagnose()["findings"] == before
+
+
+@pytest.mark.parametrize(("counter", "findings"), [(1, 1), (2, 2)])
+def test_only_kills_that_the_last_run_missed_are_called_unrecorded(tmp_path, counter, findings):
+    with Rig(tmp_path, ago=60) as rig:
+        rig.serve()
+        rig.kill_worker(oom=True)
+    with Rig(tmp_path) as rig:
+        rig.serve()
+        rig.feed(
+            OomKill(time=rig.time, before=0, after=counter, limit=1, at_limit=None, earlier=True)
+        )
+        assert len(rig.diagnose()["findings"]) == findings
 
 
 def test_a_crash_loop_is_one_finding_across_restarts(tmp_path):
