@@ -36,10 +36,7 @@ class Rig:
         self.board, self._emitted = Board(profiles()), deque()
         self.store = attach_store(self.board, folder, self, limits)
         self.services = Services(
-<<<<<<< Updated upstream
             spans=None,
-=======
->>>>>>> Stashed changes
             capturer=None,
             board=self.board,
             context=self,
