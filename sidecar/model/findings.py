@@ -62,6 +62,7 @@ class Draft:
     evidence: tuple[Evidence, ...]
     fix: tuple[str, ...]  # for any server; the profile's own wording goes before it
     worker: str | None = None
+    also: tuple[str, ...] = ()  # other subjects that it accounts for, such as a kill's victim
     topic: str = ""  # drafts with different topics never fold together
     count: int = 1
     next_check: str | None = None

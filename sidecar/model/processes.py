@@ -93,6 +93,8 @@ class WorkerSample(Fact):
 class Exit(Fact):
     """A process of the server has ended. With neither `code` nor `signal`, we do not know how."""
 
+    keep = 100  # fewer than the OOM facts that explain exits, which must outlast them
+
     worker: str
     pid: int
     started: float

@@ -114,7 +114,8 @@ def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> C
         effects=lead.effects + _effects(d for d, link in followers if not link.precursor),
         precursors=lead.precursors + _effects(d for d, link in followers if link.precursor),
     )
-    return Cause(folded, counts, frozenset(draft.subject for draft in everything) - set(counts))
+    subjects = frozenset(each for draft in everything for each in (draft.subject, *draft.also))
+    return Cause(folded, counts, subjects.difference(counts))
 
 
 def _lead(drafts: Sequence[Draft]) -> Draft:

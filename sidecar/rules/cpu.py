@@ -1,6 +1,7 @@
 """`cpu-throttling` under an enforced quota, and `cpu-above-quota` under a declared one."""
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from sidecar.model.fact import Placement
 from sidecar.model.findings import WHO, Draft, Evidence
@@ -14,8 +15,9 @@ from sidecar.model.words import cores, duration, who
 from sidecar.rules.base import rule
 from sidecar.rules.starting import is_starting
 
-# Trouble must fill both halves of the window, so that one burst is not enough.
-WINDOW = 10.0
+# Trouble must show in each third of the window, so that one burst is not enough.
+WINDOW = 12.0
+THIRD = WINDOW / 3
 THROTTLED_SHARE = 0.25  # of the quota's periods; kubernetes-mixin alerts at the same share
 PERIODS_PER_SECOND = 10  # the default period is 100 ms, and a server that is idle uses none
 ABOVE_QUOTA = 1.2  # leaves room for rounding, and for the threads that only do I/O
@@ -34,9 +36,10 @@ def throttling(timeline: Timeline) -> Iterator[Draft]:
     last = timeline.latest(Cpu)
     if last is None or last.quota is None or not last.throttled_periods:
         return
-    first, middle = timeline.at(Cpu, now - WINDOW), timeline.at(Cpu, now - WINDOW / 2)
-    if not (first and middle and _throttled(first, middle) and _throttled(middle, last)):
+    marks = [mark for back in (3, 2, 1, 0) if (mark := timeline.at(Cpu, now - back * THIRD))]
+    if len(marks) < 4 or not all(_throttled(*pair) for pair in pairwise(marks)):
         return
+    first = marks[0]
     workers = _by_use(timeline, [each.worker for each in timeline.present(WorkerSample)])
     if workers and is_starting(timeline, workers[0], now - WINDOW):
         return
@@ -83,22 +86,21 @@ def above_quota(timeline: Timeline) -> Iterator[Draft]:
 
 
 def _throttled(before: Cpu, after: Cpu) -> bool:
-    periods = max(after.periods - before.periods, PERIODS_PER_SECOND * WINDOW / 4)
+    periods = max(after.periods - before.periods, PERIODS_PER_SECOND * THIRD / 2)
     return after.throttled_periods - before.throttled_periods >= THROTTLED_SHARE * periods
 
 
 def _above(timeline: Timeline, workers: Sequence[str], quota: float) -> bool:
     return all(
-        sum(cores_used(timeline, worker, WINDOW / 2, end) for worker in workers)
-        > ABOVE_QUOTA * quota
-        for end in (timeline.now, timeline.now - WINDOW / 2)
+        sum(cores_used(timeline, worker, THIRD, end) for worker in workers) > ABOVE_QUOTA * quota
+        for end in (timeline.now, timeline.now - THIRD, timeline.now - 2 * THIRD)
     )
 
 
 def _above_quota(
     timeline: Timeline, workers: Sequence[str], setting: Setting, quota: float
 ) -> Draft:
-    used = sum(cores_used(timeline, worker, WINDOW) for worker in workers)
+    used = sum(cores_used(timeline, worker, 2 * THIRD) for worker in workers)
     user = WHO if setting.scope and len(workers) == 1 else setting.scope or "The server"
     origin = f"{setting.name} ({setting.told})" if setting.origin else f"{setting.name} {quota:g}"
     return Draft(
@@ -130,8 +132,8 @@ def _by_use(timeline: Timeline, workers: Sequence[str]) -> list[str]:
 
 def _use(timeline: Timeline, workers: Sequence[str]) -> Iterator[Evidence]:
     for worker in workers:
-        if (used := cores_used(timeline, worker, WINDOW)) >= 0.01:
-            text = f"{who(worker)} used {cores(used)} over {duration(WINDOW)}"
+        if (used := cores_used(timeline, worker, 2 * THIRD)) >= 0.01:
+            text = f"{who(worker)} used {cores(used)} over {duration(2 * THIRD)}"
             yield Evidence.at(timeline.now, "process", text)
 
 

@@ -6,6 +6,7 @@ from typing import ClassVar, Protocol
 
 from sidecar.config import Options
 from sidecar.model.fact import Fact, SourceState
+from sidecar.model.processes import Exit
 from sidecar.model.profile import Process, Profile
 
 
@@ -27,7 +28,7 @@ class Context(Protocol):
     profiles: Sequence[Profile]  # every one that is known
     target: Target | None  # set by the process source; safe to read from any thread
     heartbeat: float  # when the watching thread last ran
-    after_exit: list[Callable[[], None]]  # called when a process ends, before any rule runs
+    after_exit: list[Callable[[Exit], None]]  # called when a process ends, before any rule runs
 
     def emit(self, fact: Fact) -> None:
         """Adds a fact to the timeline. Safe from any thread, and never blocks."""

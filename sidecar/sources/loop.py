@@ -13,6 +13,7 @@ from itertools import count
 from sidecar.config import Options
 from sidecar.linux import clock
 from sidecar.model.fact import Dropped, Fact
+from sidecar.model.processes import Exit
 from sidecar.model.profile import Profile
 from sidecar.redact import quote
 from sidecar.sources.base import Source, Target
@@ -33,7 +34,7 @@ class Loop:
         self.options = options
         self.profiles = profiles
         self.target: Target | None = None
-        self.after_exit: list[Callable[[], None]] = []
+        self.after_exit: list[Callable[[Exit], None]] = []
         self.heartbeat = clock.now()
         self.sampled = threading.Event()  # set once the first facts have been judged
         self._facts: deque[Fact] = deque()

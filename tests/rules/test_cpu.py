@@ -30,7 +30,7 @@ def burn(story, seconds, cores, worker=RUNNER):
 
 def test_sustained_throttling_is_named_and_then_passes():
     story = Story(RUNNER, hold=20)
-    throttle(story, 14, 0.9)
+    throttle(story, 16, 0.9)
     [finding] = story.findings
     assert (finding.kind, finding.confidence) == ("cpu-throttling", "certain")
     assert "0.3 cores" in finding.summary

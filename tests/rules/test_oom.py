@@ -67,7 +67,7 @@ def test_the_count_outlasts_the_timeline():
     for _ in range(270):
         story.oom()
         story.exit(RUNNER, signal=9)
-        story.timeline.now += 2
+        story.timeline.now += 12
         story.start(RUNNER)
     assert [(each.kind, each.count) for each in story.findings] == [("oom-kill", 270)]
 

@@ -18,7 +18,7 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
     scene = Scene(timeline)
     killed: set[str] = set()
     for draft in oom.kills(scene):
-        killed.add(draft.subject)
+        killed.update(draft.also)
         yield draft
     faults = [death for death in scene.deaths if death.subject in killed]
     for death in scene.deaths:
@@ -26,6 +26,8 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             continue
         if death.subject in killed:
             yield from lost.after(death, scene, fault=True)
+        elif death.is_main and (suspicion := oom.unproven(death, scene)):
+            yield suspicion
         elif death.is_main and (cause := scene.unreplaced_before(death, faults)):
             yield lost.server_left(death, cause, scene)
         elif signs := cancel.signs_of(death, scene):

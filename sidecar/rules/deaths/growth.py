@@ -14,7 +14,7 @@ LOOK_BACK = 300.0
 CULPRIT_SHARE = 0.1  # of the limit: less is ordinary drift
 LEVEL = 0.03  # a worker that changes by less than this between samples has finished loading
 LEVEL_SECONDS = 1.5  # or one that gives no new sample for this long
-RECENT_KILLS = 20  # only the latest kill's story is shown, so older ones are not worked out
+RECENT_KILLS = 5  # only the latest kill's story is shown, so older ones are not worked out
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +26,7 @@ class Story:
 
 def before(kill: OomKill, victim: Death, scene: Scene) -> Story:
     timeline = scene.timeline
-    if victim.exit is None or kill not in timeline.history(OomKill)[-RECENT_KILLS:]:
+    if victim.exit is None or kill.time < timeline.history(OomKill)[-RECENT_KILLS:][0].time:
         return Story()
     spans = {}
     for worker in timeline.histories(WorkerSample):

@@ -13,10 +13,11 @@ from sidecar.model.timeline import Timeline
 from sidecar.model.words import counted, size, who
 from sidecar.rules.deaths import growth
 from sidecar.rules.deaths.crash import CHECK_OOM, server_is_down
-from sidecar.rules.deaths.planned import SIGKILL
+from sidecar.rules.deaths.planned import SIGKILL, stop_was_logged
 from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene, quoted
 
 DYING_SECONDS = 10.0  # from the kill to the exit: freeing 100 GB takes seconds
+FREED_PER_SECOND = 2 << 30  # among strangers, only an exit that prompt is taken for the victim
 NEAR_LIMIT = 0.8
 MORE_ROOM = 1.5  # what we advise: the need is unknown, as the kill came before it was met
 
@@ -30,7 +31,7 @@ _ANY_LIMIT_SETTING = "mem_limit: {mib}m in compose, resources.limits.memory: {mi
 
 
 def kills(scene: Scene) -> Iterator[Draft]:
-    """A draft's subject is its victim's, where one was seen."""
+    """Each draft has the subjects of its victims in `also`."""
     timeline = scene.timeline
     free = [
         death for death in scene.deaths if death.code is None and death.signal in (None, SIGKILL)
@@ -48,9 +49,9 @@ def kills(scene: Scene) -> Iterator[Draft]:
         free = [death for death in free if death not in victims]
         if kill.whole_group:
             group_killed = kill.time
-            yield from _whole_group(kill, victims, scene)
+            yield _whole_group(kill, victims, scene)
         elif victims:
-            yield from (_killed(kill, victim, scene) for victim in victims)
+            yield from (_killed(kill, victim, scene, nth) for nth, victim in enumerate(victims))
         elif not kill.shared:
             yield _killed(kill, None, scene)
     for sign in scene.signs(Kind.OOM_KILL):
@@ -69,8 +70,10 @@ def unproven(death: Death, scene: Scene) -> Draft | None:
     read = scene.counter_read(death)
     if read is None or read.readable or read.limit is None or death.code is not None:
         return None
-    near = read.limit_hit or read.anonymous >= NEAR_LIMIT * read.limit
-    if death.signal not in (None, SIGKILL) or not (near or (read.whole_group and death.signal)):
+    # Page cache alone reaches the limit, and a stop also removes the cgroup, so neither is enough.
+    killed = death.signal == SIGKILL and (read.limit_hit or read.whole_group)
+    full = death.signal in (None, SIGKILL) and read.anonymous >= NEAR_LIMIT * read.limit
+    if not (killed or full) or stop_was_logged(death, scene):
         return None
     seen = (
         f"the cgroup was removed before oom_kill could be read; it last held {size(read.anonymous)}"
@@ -104,7 +107,13 @@ def raise_limit(limit: int | None, timeline: Timeline) -> str:
 
 def _victims(kill: OomKill, free: Sequence[Death]) -> list[Death]:
     """The counter rises before its victim exits; without pidfds we see both in one sample."""
-    near = [d for d in free if d.exit and -SAME_MOMENT <= d.time - kill.time <= DYING_SECONDS]
+    near = [
+        death
+        for death in free
+        if -SAME_MOMENT <= death.time - kill.time <= DYING_SECONDS
+        and death.exit
+        and (not kill.shared or death.time - kill.time <= 2 + death.exit.rss / FREED_PER_SECOND)
+    ]
     # An exit after which we read the counter unchanged came before the kill.
     near = [death for death in near if death.time >= kill.time - 0.05] or near
     if kill.whole_group:
@@ -113,25 +122,24 @@ def _victims(kill: OomKill, free: Sequence[Death]) -> list[Death]:
     return near[: kill.after - kill.before]
 
 
-def _whole_group(kill: OomKill, victims: Sequence[Death], scene: Scene) -> Iterator[Draft]:
+def _whole_group(kill: OomKill, victims: Sequence[Death], scene: Scene) -> Draft:
     """The kernel takes every process, so the largest stands for them as the one to look at."""
     workers = [death for death in victims if not death.helper]
     largest = max(workers, key=lambda death: death.exit.rss if death.exit else 0, default=None)
     draft = _killed(kill, largest, scene)
     down = any(server_is_down(death, scene) for death in victims)
-    draft = replace(
+    return replace(
         draft,
+        also=tuple(death.subject for death in victims),
         summary=f"The kernel killed the whole container{TIMES}{_reason(kill)}"
         + (f" Its largest process was {who(largest.worker)}." if largest and workers[1:] else ""),
         topic="whole-group",
         ongoing=down,
         failing=down,
     )
-    yield replace(draft, subject=f"oom:{kill.time:.3f}")
-    yield from (replace(draft, subject=death.subject, count=0) for death in victims)
 
 
-def _killed(kill: OomKill, victim: Death | None, scene: Scene) -> Draft:
+def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> Draft:
     rose = f"oom_kill rose from {kill.before} to {kill.after}"
     if victim:
         rose += f" as pid {victim.pid} " + ("exited on SIGKILL" if victim.signal else "ended")
@@ -161,7 +169,8 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene) -> Draft:
     sure = not kill.shared or (victim is not None and _surely_the_victim(kill, victim))
     down = victim is not None and server_is_down(victim, scene)
     return Draft(
-        subject=victim.subject if victim else f"oom:{kill.time:.3f}",
+        subject=f"oom:{kill.time:.3f}:{nth}",
+        also=(victim.subject,) if victim else (),
         kind=Kind.OOM_KILL,
         confidence=Confidence.CERTAIN if sure else Confidence.SUSPECTED,
         severity=Severity.CRITICAL,
@@ -213,7 +222,8 @@ def _reported(sign: Sign, victim: Death | None, timeline: Timeline) -> Draft:
     worker = (victim and victim.worker) or sign.worker
     limit = sign.values.get("limit_bytes", "")
     return Draft(
-        subject=victim.subject if victim else f"said:oom:{sign.began:.6f}",
+        subject=f"said:oom:{sign.began:.6f}",
+        also=(victim.subject,) if victim else (),
         kind=Kind.OOM_KILL,
         confidence=Confidence.CERTAIN if sign.certain else Confidence.SUSPECTED,
         severity=Severity.CRITICAL,

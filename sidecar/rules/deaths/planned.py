@@ -34,7 +34,7 @@ def was_planned(death: Death, scene: Scene) -> bool:
         return True
     if death.signal not in (None, SIGKILL):
         return False  # a segfault is a fault, even on the way out
-    if _stop_was_logged(death, scene) or (death.code is None and announced(death, scene)):
+    if stop_was_logged(death, scene) or (death.code is None and announced(death, scene)):
         return True
     if death.code is not None:
         return False
@@ -76,10 +76,10 @@ def alive_in_pool(worker: str, timeline: Timeline) -> int:
 def _logged_as_planned(death: Death, scene: Scene) -> bool:
     if ended_cleanly(death) and death.code != 0:
         return True
-    return death.signal in (None, SIGKILL) and not death.code and _stop_was_logged(death, scene)
+    return death.signal in (None, SIGKILL) and not death.code and stop_was_logged(death, scene)
 
 
-def _stop_was_logged(death: Death, scene: Scene) -> bool:
+def stop_was_logged(death: Death, scene: Scene) -> bool:
     """The stop must come first: some servers stop because a worker died."""
     stops = scene.signs(Says.STOPPING, death.time - DRAIN_SECONDS, death.time)
     if not stops or scene.signs(Says.STARTING, stops[-1].time + 1e-9, death.time):
@@ -92,7 +92,7 @@ def _stop_was_logged(death: Death, scene: Scene) -> bool:
 
 def _stop_was_seen(main: Death, scene: Scene) -> bool:
     """A main process that outlives its workers by a moment has stopped them."""
-    return _stop_was_logged(main, scene) or any(
+    return stop_was_logged(main, scene) or any(
         0 < main.time - death.time <= DRAIN_SECONDS and scene.server_end(death) is main
         for death in scene.deaths
         if death.exit and not death.helper and scene.replacement(death) is None

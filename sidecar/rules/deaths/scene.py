@@ -19,7 +19,7 @@ SAME_MOMENT = 1.0  # a large process takes a few hundred milliseconds to die
 FOLLOWS_WITHIN = 45.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Death:
     subject: str
     time: float

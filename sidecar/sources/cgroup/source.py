@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidecar.linux import cgroups, procfs
+from sidecar.model.processes import Exit
 from sidecar.model.resources import Cpu, Memory, OomCounterRead, OomKill
 from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup.cpu import CpuController
@@ -113,7 +114,7 @@ class CgroupSource(Source):
             self._sample_memory(memory, force=True)
             self.context.later(EVENT_PAUSE_SECONDS, lambda: self._listen(memory))
 
-    def _after_exit(self) -> None:
+    def _after_exit(self, ended: Exit) -> None:
         memory, now = self._memory, self.context.now()
         if memory is None:
             return
@@ -122,6 +123,8 @@ class CgroupSource(Source):
             reading, readable = memory.read(), True
         except OSError:
             reading, readable = self._readings[-1], False
+        if ended.helper:
+            return
         self.context.emit(
             OomCounterRead(
                 time=now,

@@ -201,7 +201,7 @@ class Tree:
         self._context.emit(_with_status(fact, status))
         self._remove(member, None if helper else fact.subject)
         for hear in self._context.after_exit:
-            hear()
+            hear(fact)
         if status is None and member.pidfd is not None and not helper:
             self._await_reaping(member, member.pidfd, fact)
         else:
