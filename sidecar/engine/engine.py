@@ -126,6 +126,8 @@ class Engine:
     def _conclude(self) -> None:
         timeline, policy = self.timeline, self.timeline.policy
         said = [verdict for slot in self._slots for verdict in slot.said]
+        traps = [trap for profile in self._own_profiles() for trap in profile.traps]
+        said += risky_settings(timeline, traps)
         benign = {each.subject for each in said if isinstance(each, Benign)}
         horizon = timeline.now - REPEAT_SECONDS if policy.live else float("-inf")
         drafts = [
@@ -133,8 +135,7 @@ class Engine:
             for each in said
             if isinstance(each, Draft) and (each.ongoing or each.last_seen >= horizon)
         ]
-        traps = [trap for profile in self._own_profiles() for trap in profile.traps]
-        causes = chain([*drafts, *risky_settings(timeline, traps)])
+        causes = chain(drafts)
         self.restarts.explain(causes, benign)
         # A muted cause takes its effects with it.
         wanted = [self._word(cause) for cause in causes if cause.draft.kind not in policy.ignore]

@@ -3,37 +3,46 @@
 from collections.abc import Iterator, Sequence
 
 from sidecar.model.advice import Trap, within
-from sidecar.model.findings import Draft, Evidence
+from sidecar.model.findings import Benign, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import Server
 from sidecar.model.settings import Setting
 from sidecar.model.timeline import Timeline
 
 
-def risky_settings(timeline: Timeline, traps: Sequence[Trap]) -> Iterator[Draft]:
+def risky_settings(timeline: Timeline, traps: Sequence[Trap]) -> Iterator[Draft | Benign]:
     """The engine calls this, as it alone knows the profile, whenever a setting changes."""
     server = timeline.latest(Server)
     if server is None or not traps:
         return
-    for setting in timeline.present(Setting):
+    settings = timeline.present(Setting)
+    # A log tells a value without saying whose it is, so a pool's own speaks for it.
+    scoped = {setting.name for setting in settings if setting.scope}
+    for setting in settings:
+        if not setting.scope and setting.name in scoped:
+            yield Benign(_subject(setting))
+            continue
         for trap in traps:
-            applies = trap.setting == setting.name and within(
-                server.version, trap.since, trap.before
-            )
-            if applies and (risk := trap.risk(setting)):
-                topic = f"{setting.name}:{setting.scope or ''}"
-                yield Draft(
-                    subject=f"setting:{topic}",
-                    topic=topic,
-                    kind=Kind.RISKY_SETTING,
-                    confidence=Confidence.CERTAIN,
-                    severity=Severity.INFO,
-                    first_seen=setting.time,
-                    last_seen=setting.time,
-                    summary=risk,
-                    evidence=(
-                        Evidence.at(setting.time, "settings", f"{setting.name}: {setting.told}"),
-                    ),
-                    fix=(trap.fix(setting) if callable(trap.fix) else trap.fix,),
-                    ongoing=server.running,
-                )
+            if trap.setting == setting.name and within(server.version, trap.since, trap.before):
+                yield from _judged(setting, trap, server)
+
+
+def _subject(setting: Setting) -> str:
+    return f"setting:{setting.name}:{setting.scope or ''}"
+
+
+def _judged(setting: Setting, trap: Trap, server: Server) -> Iterator[Draft]:
+    if risk := trap.risk(setting):
+        yield Draft(
+            subject=_subject(setting),
+            topic=_subject(setting),
+            kind=Kind.RISKY_SETTING,
+            confidence=Confidence.CERTAIN,
+            severity=Severity.INFO,
+            first_seen=setting.time,
+            last_seen=setting.time,
+            summary=risk,
+            evidence=(Evidence.at(setting.time, "settings", f"{setting.name}: {setting.told}"),),
+            fix=(trap.fix(setting) if callable(trap.fix) else trap.fix,),
+            ongoing=server.running,
+        )

@@ -70,7 +70,8 @@ class Reading:
         return setting.value, setting.origin
 
     def risks(self):
-        return [draft.summary for draft in risky_settings(self.timeline, self.profile.traps)]
+        verdicts = risky_settings(self.timeline, self.profile.traps)
+        return [each.summary for each in verdicts if isinstance(each, Draft)]
 
     def fix(self, kind, worker=None):
         draft = Draft(
