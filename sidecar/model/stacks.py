@@ -70,6 +70,17 @@ class ThreadStack:
         return "moving" if self.moving else "computing" if self.computing else "stuck"
 
     @property
+    def entry(self) -> Frame | None:
+        """The user's outermost function: for a request, its handler."""
+        own = (f for f in reversed(self.frames) if f.own and f.function != "<module>")
+        return next(own, None)
+
+    @property
+    def where(self) -> str:
+        under = self.handler and self.entry not in (None, self.place)
+        return f"{self.place} under {self.entry}" if under else str(self.place)
+
+    @property
     def computing(self) -> bool:
         return (self.cpu or 0.0) >= BUSY_CORES
 

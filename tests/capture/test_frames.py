@@ -22,6 +22,8 @@ ASYNCIO = (f"_run_once {STD}asyncio/base_events.py", *UVLOOP)
 ROUTE = (f"run_endpoint_function {LIB}fastapi/routing.py", f"_run {STD}asyncio/events.py")
 WAIT = (f"wait {STD}threading.py", f"get {STD}queue.py")
 SELECT = f"select {STD}selectors.py"
+CLIENT = (f"readinto {STD}socket.py", f"begin {STD}http/client.py")
+TORCH = f"forward {LIB}torch/nn/linear.py"
 PREDICT = "predict /app/main.py"
 GUNICORN = (f"run {LIB}gunicorn/workers/sync.py", "<module> /opt/venv/bin/gunicorn")
 
@@ -49,16 +51,16 @@ def test_threads_with_nothing_to_do_are_idle(frames):
     [
         ((PREDICT, *POOL), True, False),
         ((*WAIT, PREDICT, *POOL), True, False),
-        ((f"forward {LIB}torch/nn/linear.py", PREDICT, "route /app/api.py", *GUNICORN), True, False),
+        ((TORCH, PREDICT, "route /app/api.py", *GUNICORN), True, False),
         ((PREDICT, *ROUTE, *ASYNCIO), True, True),
         ((PREDICT, ROUTE[0], *UVLOOP), True, True),
-        ((f"readinto {STD}socket.py", f"begin {STD}http/client.py", PREDICT, *ROUTE, *UVLOOP), True, True),
+        ((*CLIENT, PREDICT, *ROUTE, *UVLOOP), True, True),
         ((SELECT, ASYNCIO[0], UVLOOP[0], PREDICT, *POOL), True, False),
         ((PREDICT, f"_call {LIB}grpc/_server.py", *EXECUTOR, *THREAD), True, False),
         ((PREDICT,), True, False),
         ((PREDICT, f"_process {LIB}mlserver/parallel/worker.py", UVLOOP[0]), True, False),
         ((*WAIT, PREDICT, *THREAD), False, False),
-        ((f"begin {STD}http/client.py", f"get {LIB}requests/api.py", PREDICT, *THREAD), False, False),
+        ((*CLIENT, f"get {LIB}requests/api.py", PREDICT, *THREAD), False, False),
     ],
     ids=[
         "pool", "waits in a pool", "library", "asyncio", "uvloop", "client on the loop",

@@ -8,8 +8,20 @@ from sidecar.model.fact import Policy
 from sidecar.model.probes import Measure
 from sidecar.model.timeline import Timeline
 from tests.progress.scene import (
-    IDLE_LOOP, MB, OTHER, PLACE, WORKER, Run, T, dump, polls, readings, samples, thread, waiting,
-)  # fmt: skip
+    IDLE_LOOP,
+    MB,
+    OTHER,
+    PLACE,
+    WORKER,
+    Run,
+    T,
+    dump,
+    polls,
+    readings,
+    samples,
+    thread,
+    waiting,
+)
 
 GREEN = polls(range(0, 200, 5), 200)
 

@@ -6,8 +6,17 @@ import pytest
 from sidecar.model.activity import MemoryFloor
 from sidecar.model.resources import Memory, OomKill
 from tests.progress.scene import (
-    MB, WORKER, Run, T, dump, exited, memory, polls, thread, waiting,
-)  # fmt: skip
+    MB,
+    WORKER,
+    Run,
+    T,
+    dump,
+    exited,
+    memory,
+    polls,
+    thread,
+    waiting,
+)
 
 
 def leak(t):

@@ -117,7 +117,7 @@ def _seen(
     return replace(
         draft,
         confidence=Confidence.CERTAIN,
-        summary=f"The event loop of {WHO} is blocked by {thread.place}, for {held} or more at a "
+        summary=f"The event loop of {WHO} is blocked by {thread.where}, for {held} or more at a "
         "time, and every other request waits.",
         evidence=(stack_evidence(dump, thread), *draft.evidence),
         dumps=(dump.id,),

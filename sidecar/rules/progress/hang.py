@@ -191,7 +191,7 @@ def _stuck_in(
 ) -> Draft:
     place = suspect.thread.place
     how = "deadlocked" if suspect.thread.deadlocked else "stuck"
-    summary = f"{WHO} is {how} in {place}, and has made no progress for {duration(at - since)}."
+    summary = f"{WHO} is {how} in {suspect.thread.where}, and has made no progress for {duration(at - since)}."
     mend = f"Find what {place} waits for (a lock, a queue, a remote call), and give it a time-out."
     fix = (mend, *_fix(timeline))
     return hang_draft(timeline, since, at, summary, *evidence, fix=fix, suspect=suspect)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sidecar.model.findings import Evidence
-from sidecar.model.stacks import Frame, StackDump, ThreadStack
+from sidecar.model.stacks import StackDump, ThreadStack
 from sidecar.model.timeline import Timeline
 from sidecar.model.words import counted, who
 
@@ -70,8 +70,7 @@ def waiting_handlers(timeline: Timeline, dump: StackDump) -> Iterator[Suspect]:
 
 
 def _entry(thread: ThreadStack) -> str | None:
-    frames: list[Frame] = [f for f in thread.frames if f.own and f.function != "<module>"]
-    return frames[-1].function if frames else None
+    return thread.entry.function if thread.entry else None
 
 
 def _marks(dump: StackDump, entry: str | None) -> set[str]:
