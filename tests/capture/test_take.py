@@ -122,9 +122,9 @@ def java(tmp_path_factory):
 @pytest.mark.slow
 def test_a_jvm_deadlock_is_named(java):
     with java() as jvm:
-        first = of(jvm).threads[0]
-        assert (first.state, set(first.names)) == ("deadlocked", {"left", "right"})
-        assert str(first.place) == "Locks.cross (Locks.java:6)"
+        assert {each.names: (each.state, str(each.place)) for each in of(jvm).working} == {
+            (name,): ("deadlocked", "Locks.cross (Locks.java:6)") for name in ("left", "right")
+        }
         assert "Full thread dump" not in jvm.log()
 
 
