@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Self
 
 from sidecar.model.fact import Fact
 from sidecar.model.timeline import Timeline
@@ -147,8 +148,25 @@ class TapTotals(Fact):
 
     coverage: float
     routes: tuple[RouteTotals, ...] = ()
-    abandoned: tuple[tuple[str, str, int], ...] = ()  # protocol, reason, count
     wasted_seconds: float = 0.0
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Abandoned(Fact):
+    """So many more requests were abandoned. In the timeline they add up to a total."""
+
+    keep = 1
+
+    protocol: str
+    reason: str
+    count: int = 1
+
+    @property
+    def series(self) -> Hashable:
+        return self.protocol, self.reason
+
+    def fold(self, previous: Self) -> Self:
+        return replace(self, count=previous.count + self.count)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -158,6 +176,7 @@ class TcpCounters(Fact):
     listen_overflows: int = 0  # connections that a full accept queue turned away
     aborts: int = 0  # TCPAbortOnData and TCPAbortOnClose: data met a closed socket
     idle_closes: int = 0  # connections, idle for a second or more, that went away meanwhile
+    left: int = 0  # callers that closed, with a request unanswered, and that the server still holds
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -183,6 +202,11 @@ class Pending(Fact):
     @property
     def series(self) -> Hashable:
         return self.source
+
+
+def is_tapped(timeline: Timeline, at: float) -> bool:
+    wire = timeline.at(Pending, at, "wire")
+    return wire is not None and wire.since is not None
 
 
 def pending(timeline: Timeline, at: float | None = None) -> Pending | None:

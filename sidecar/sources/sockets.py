@@ -25,6 +25,7 @@ class _Connection:
     asked: float | None = None  # when the request that is still unanswered arrived
     chatty: bool = False  # it has sent what cannot be a request, so it is not HTTP/1.1
     idle: bool = False
+    closed: bool = False  # by the caller
 
 
 class Waiting:
@@ -33,14 +34,20 @@ class Waiting:
     def __init__(self) -> None:
         self._connections: dict[int, _Connection] = {}
         self._http1_ports: set[int] = set()
-        self.idle_closes = 0
+        self.idle_closes = self.left = 0
 
     def update(self, sockets: Iterable[TcpSocket], now: float) -> list[float]:
         """When each unanswered request arrived."""
         before, self._connections = self._connections, {}
         for each in sockets:
             connection = self._connections[each.cookie] = before.pop(each.cookie, _Connection())
-            self._follow(connection, each, now)
+            if each.state == TCP_ESTABLISHED:
+                self._follow(connection, each, now)
+            elif not connection.closed:
+                unanswered = connection.asked and each.segments_sent == connection.segments_sent
+                unread = not each.segments_sent and each.bytes_received > SHORTEST_REQUEST
+                self.left += bool(unanswered or unread)
+                connection.closed, connection.asked = True, None
         self.idle_closes += sum(gone.idle for gone in before.values())
         return [each.asked for each in self._connections.values() if each.asked is not None]
 
@@ -109,14 +116,12 @@ class SocketSource(Source):
         self._rest_until = now + len(everything) // SOCKETS_A_SECOND
         ours = [each for each in everything if each.port in ports and each.peer != OWN_POLLS]
         queue = sum(each.unread for each in ours if each.state == TCP_LISTEN)
-        # A caller in CLOSE_WAIT has left, so it no longer waits.
-        connected = [each for each in ours if each.state == TCP_ESTABLISHED]
+        connected = [each for each in ours if each.state != TCP_LISTEN]
         self._report_pending(now, sorted(self._waiting.update(connected, now)), queue)
-        busy = any(each.state != TCP_LISTEN for each in ours)
-        if busy or self._busy or self._counters is None:
+        if connected or self._busy or self._counters is None:
             with suppress(FileNotFoundError, ProcessLookupError):  # it has just exited
                 self._report_counters(target.main.pid, now)
-        self._busy = busy
+        self._busy = bool(connected)
 
     def _report_pending(self, now: float, asked: list[float], queue: int) -> None:
         if (asked, queue) != self._said:
@@ -134,13 +139,15 @@ class SocketSource(Source):
             read["ListenOverflows"],
             read["TCPAbortOnData"] + read["TCPAbortOnClose"],
         )
-        if self._counters and self._counters != (overflows, aborts):
+        if self._counters and (self._counters != (overflows, aborts) or self._waiting.left):
             self.context.emit(
                 TcpCounters(
                     time=now,
                     listen_overflows=overflows - self._counters[0],
                     aborts=aborts - self._counters[1],
                     idle_closes=self._waiting.idle_closes,
+                    left=self._waiting.left,
                 )
             )
-        self._counters, self._waiting.idle_closes = (overflows, aborts), 0
+        self._counters = overflows, aborts
+        self._waiting.idle_closes = self._waiting.left = 0

@@ -11,6 +11,7 @@ from sidecar.model.traffic import (
     AMONG_SECONDS,
     FAILURES,
     OLDEST_KEPT,
+    Abandoned,
     GrpcLimit,
     LateReply,
     OpenRequest,
@@ -159,7 +160,14 @@ class Tally:
             return []
         since = events[-1].time - AMONG_SECONDS
         among = self._ended + len(self.open) + sum(n for time, n in self._recent if time >= since)
-        return [replace(e, among=among) if isinstance(e, Request) else e for e in events]
+        abandoned, self._abandoned = self._abandoned, Counter()
+        return [
+            *(replace(each, among=among) if isinstance(each, Request) else each for each in events),
+            *(
+                Abandoned(time=events[-1].time, protocol=protocol, reason=reason, count=count)
+                for (protocol, reason), count in abandoned.items()
+            ),
+        ]
 
     def traffic(self, now: float, span: float, coverage: float) -> Traffic | None:
         """What happened since the last call, if anything did."""
@@ -181,7 +189,6 @@ class Tally:
             time=now,
             coverage=coverage,
             routes=tuple(counter.totals() for counter in self._counters.values()),
-            abandoned=tuple((*labels, count) for labels, count in self._abandoned.items()),
             wasted_seconds=self._wasted,
         )
 

@@ -1,0 +1,53 @@
+"""`grpc-limit`: a call broke one of gRPC's own limits, whatever the model did."""
+
+from collections.abc import Iterator
+
+from sidecar.model.findings import REQUESTS, Draft
+from sidecar.model.kinds import Kind
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import GrpcLimit, Outcome, Request
+from sidecar.rules.base import rule
+from sidecar.rules.traffic.story import Story, name_of, on_routes, peers_of, recent, tell
+
+_WORDS = {
+    GrpcLimit.MESSAGE: (
+        "a message was larger than gRPC allows",
+        "Raise grpc.max_receive_message_length (4 MiB by default) and grpc.max_send_message_length "
+        "on both the server and the caller, or send the data as a stream of smaller messages.",
+    ),
+    GrpcLimit.METADATA: (
+        "the metadata was larger than gRPC allows",
+        "Raise grpc.max_metadata_size (8 KiB by default), or move the data into the message.",
+    ),
+    GrpcLimit.STREAMS: (
+        "the server allows no more calls at once",
+        "Raise the server's maximum_concurrent_rpcs or grpc.max_concurrent_streams, or add replicas.",
+    ),
+    GrpcLimit.PINGS: (
+        "the caller sent keep-alive pings more often than the server allows",
+        "Raise the caller's grpc.keepalive_time_ms, or lower the server's "
+        "grpc.http2.min_ping_interval_without_data_ms (5 minutes by default).",
+    ),
+}
+
+
+@rule(on=[Request])
+def grpc_limits(timeline: Timeline) -> Iterator[Draft]:
+    ended = recent(timeline, Outcome.ANSWERED) + recent(timeline, Outcome.SERVER_CLOSED)
+    for limit, (because, fix) in _WORDS.items():
+        calls = sorted((each for each in ended if each.limit == limit), key=lambda each: each.time)
+        if not calls:
+            continue
+        last = calls[-1]
+        status = f"status {last.status}" if last.status else None
+        how = ": ".join(filter(None, (status, last.detail)))
+        story = Story(
+            kind=Kind.GRPC_LIMIT,
+            certain=True,
+            summary=f"{REQUESTS}{on_routes(calls)} failed because {because}.",
+            as_effect=f"{REQUESTS} failed because {because}",
+            evidence=(f"{name_of(last)} from {peers_of([last])} ended with {how}",),
+            fix=(fix,),
+            topic="" if limit is GrpcLimit.MESSAGE else limit.value,
+        )
+        yield from tell(story, calls)

@@ -1,0 +1,163 @@
+"""`client-timeout` and `client-disconnect`: the caller gave up first."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import ceil
+from statistics import median
+
+from sidecar.model.findings import REQUESTS, Draft
+from sidecar.model.kinds import Kind
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import LateReply, Outcome, Request
+from sidecar.model.words import duration
+from sidecar.rules.base import Again, rule
+from sidecar.rules.traffic.latency import real_latency, wasted_work
+from sidecar.rules.traffic.patterns import (
+    FEWEST_ALIKE,
+    TOGETHER_SECONDS,
+    Timer,
+    find_timers,
+    round_duration,
+    together,
+)
+from sidecar.rules.traffic.story import Story, Threshold, name_of, on_routes, peers_of, recent, tell
+
+LEFT_WAITING = Threshold(1, 0.05)  # people do close a tab, but seldom one time in twenty
+STOPPED_STREAMS = Threshold(5, 0.3)  # "stop generating" is a feature
+HEADROOM = 1.5  # of an advised time-out over the slowest reply
+LOOK_AGAIN = (2.0, 10.0, 30.0)  # seconds later, when replies have shown the real latency
+PROXY_DEFAULTS = {
+    15: "Envoy's route timeout",
+    30: "the default of Google Cloud's load balancer, HAProxy on OpenShift and API Gateway",
+    60: "nginx's proxy_read_timeout and an AWS load balancer's idle timeout",
+    100: "Cloudflare's limit",
+    300: "Envoy's stream_idle_timeout, and the request timeout of Knative and Cloud Run",
+}
+
+
+@rule(on=[Request, LateReply])
+def callers_leave(timeline: Timeline) -> Iterator[Draft | Again]:
+    expired, left = recent(timeline, Outcome.DEADLINE_PASSED), recent(timeline, Outcome.CLIENT_LEFT)
+    if expired:
+        yield from tell(_deadline(timeline, expired), expired)
+    for streaming in (False, True):
+        timers, others = find_timers([each for each in left if each.streaming == streaming])
+        for timer in timers:
+            yield from tell(_timer(timeline, timer), timer.requests)
+        if others:
+            story = _stopped(others) if streaming else _disconnect(timeline, others)
+            yield from tell(story, others)
+    for last in (*expired[-1:], *left[-1:]):
+        yield from (Again(last.time + wait) for wait in LOOK_AGAIN)
+
+
+def _deadline(timeline: Timeline, calls: Sequence[Request]) -> Story:
+    by_deadline = defaultdict(list)
+    for call in calls:
+        allowed = call.deadline or call.seconds
+        by_deadline[round_duration(allowed) or float(f"{allowed:.2g}")].append(call)
+    seconds, alike = max(by_deadline.items(), key=lambda item: len(item[1]))
+    last = alike[-1]
+    seen = (
+        f"{name_of(last)} from {peers_of(alike)} had a deadline of {duration(seconds)} and ended "
+        f"after {duration(last.seconds)}{_how(last)}"
+    )
+    what = f"ran out of the caller's {duration(seconds)} deadline"
+    return _timeout(timeline, Timer(seconds, calls), what, seen, "deadline")
+
+
+def _timer(timeline: Timeline, timer: Timer) -> Story:
+    requests, after = timer.requests, duration(timer.seconds)
+    last = requests[-1]
+    stalled = last.streaming and last.seconds > timer.seconds + 1
+    when = f"after {after} of silence in a stream" if stalled else f"after {after}"
+    seen = f"{peers_of(requests)} closed on {name_of(last)} {when}, each time{_how(last)}"
+    story = _timeout(timeline, timer, f"timed out at the caller {when}", seen, "time-out")
+    if len(requests) >= FEWEST_ALIKE:
+        return story
+    return replace(story, certain=False, next_check=f"Look for a {after} time-out in the caller.")
+
+
+def _timeout(timeline: Timeline, timer: Timer, what: str, seen: str, setting: str) -> Story:
+    requests, limit = timer.requests, duration(timer.seconds)
+    latency = real_latency(timeline, requests, timer.seconds)
+    enough = f"to {ceil(latency.needed * HEADROOM)} s" if latency.needed else "above the slowest reply"
+    raise_it = (
+        f"Raise the {setting} of {peers_of(requests)} from {limit} {enough}, or make the reply "
+        f"take under {limit}."
+    )
+    return Story(
+        kind=Kind.CLIENT_TIMEOUT,
+        certain=True,
+        summary=f"{REQUESTS}{on_routes(requests)} {what}; {latency.text}.",
+        as_effect=f"{REQUESTS} {what}",
+        evidence=(seen, *wasted_work(timeline, requests)),
+        fix=(raise_it, *_proxy_timer(requests, timer.seconds)),
+    )
+
+
+def _disconnect(timeline: Timeline, requests: Sequence[Request]) -> Story:
+    last, peers = requests[-1], peers_of(requests)
+    waits = [each.seconds for each in requests]
+    verb = "cancelled" if last.reason == "cancel" else "closed the connection on"
+    seen = f"{last.peer or peers} {verb} {name_of(last)} after {duration(last.seconds)}{_how(last)}"
+    after = duration(median(waits))
+    fix = (
+        f"Find why {peers} gave up: a user who left, a client that exited, or a time-out.",
+        "Have the handler stop when its caller has gone, so that the work is not wasted.",
+    )
+    return Story(
+        kind=Kind.CLIENT_DISCONNECT,
+        certain=True,
+        summary=f"The caller left {REQUESTS}{on_routes(requests)} unanswered, "
+        f"{'typically ' if len(waits) > 1 else ''}after {after}.",
+        as_effect=f"the caller left {REQUESTS} unanswered",
+        evidence=(seen, *wasted_work(timeline, requests)),
+        fix=(*_all_at_once(requests), *_proxy_timer(requests, last.seconds), *fix),
+        threshold=LEFT_WAITING,
+    )
+
+
+def _stopped(streams: Sequence[Request]) -> Story:
+    last = streams[-1]
+    seen = f"{peers_of([last])} stopped {name_of(last)} after {duration(last.seconds)}{_how(last)}"
+    return Story(
+        kind=Kind.CLIENT_DISCONNECT,
+        certain=True,
+        summary=f"The caller stopped {REQUESTS}{on_routes(streams)} part-way through the stream.",
+        as_effect=f"the caller stopped {REQUESTS} part-way through the stream",
+        evidence=(seen,),
+        fix=(
+            *_all_at_once(streams),
+            "Users who stop a stream are normal. If many do, check the time between tokens, and "
+            f"that {peers_of(streams)} reads each stream to its end.",
+            "Have the handler stop generating when its caller has gone.",
+        ),
+        threshold=STOPPED_STREAMS,
+    )
+
+
+def _how(request: Request) -> str:
+    return f" ({request.detail})" if request.detail else ""
+
+
+def _proxy_timer(requests: Sequence[Request], seconds: float) -> tuple[str, ...]:
+    configured = round_duration(seconds)
+    if configured is None or configured < min(PROXY_DEFAULTS):
+        return ()
+    known = PROXY_DEFAULTS.get(int(configured))
+    return (
+        f"{peers_of(requests)} may be a proxy, with a time-out of its own: {duration(configured)} "
+        f"is {known or 'a round figure'}. Raise it there too.",
+    )
+
+
+def _all_at_once(requests: Sequence[Request]) -> tuple[str, ...]:
+    last = [each for each in requests if requests[-1].time - each.time < TOGETHER_SECONDS]
+    if not together(last):
+        return ()
+    return (
+        f"{len(last):,} requests ended at once: look at {peers_of(last)} for a proxy that reloaded "
+        "or restarted, or a client that exited with calls in flight.",
+    )

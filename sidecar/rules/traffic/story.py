@@ -1,0 +1,120 @@
+"""What the traffic rules share: from like requests to drafts, with a severity by their share."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from sidecar.model.findings import Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import AMONG_SECONDS, Outcome, Request, is_housekeeping
+from sidecar.model.words import counted
+
+# Each slice of time is a draft of its own, so that a cause takes only the requests near it.
+SLICE_SECONDS = 5.0
+JUDGED_SECONDS = 600.0  # before the latest request; an incident carries the count of older ones
+
+
+@dataclass(frozen=True, slots=True)
+class Threshold:
+    """Within a minute, this many requests and this share of all make a warning."""
+
+    count: int
+    share: float
+
+
+# A request that the server cut, or that ran out of time, failed: 1% is a common error budget.
+ANY_FAILURE = Threshold(1, 0.01)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Story:
+    kind: Kind
+    certain: bool
+    summary: str
+    as_effect: str
+    evidence: tuple[str, ...]
+    fix: tuple[str, ...]
+    next_check: str | None = None
+    threshold: Threshold = ANY_FAILURE
+    topic: str = ""
+
+
+def recent(timeline: Timeline, outcome: Outcome) -> list[Request]:
+    """Callers' requests that ended so. A prober that gives up is for the rules of health."""
+    history = timeline.history(Request, outcome)
+    if not history:
+        return []
+    first = _slice(history[-1]) - JUDGED_SECONDS // SLICE_SECONDS
+    if len(history) >= Request.keep:  # the oldest slice has lost some, and its count must not fall
+        first = max(first, min(_slice(history[0]) + 1, _slice(history[-1])))
+    return [each for each in history if _slice(each) >= first and not is_housekeeping(each.route)]
+
+
+def tell(story: Story, requests: Sequence[Request]) -> Iterator[Draft]:
+    """`requests` are in the order of their ends."""
+    times = [each.time for each in requests]
+    for _, group in groupby(requests, _slice):
+        alike = list(group)
+        first, last = alike[0], alike[-1]
+        start = bisect_left(times, last.time - AMONG_SECONDS / 2)
+        near = requests[start : bisect_right(times, last.time + AMONG_SECONDS / 2)]
+        total = max(near[-1].among or 0, last.among or 0, len(near))
+        serious = len(near) >= story.threshold.count and len(near) >= story.threshold.share * total
+        lines = [*story.evidence]
+        if last.among:
+            lines.append(f"{len(near):,} of {counted(total, 'request')} in that minute ended so")
+        sure = story.certain and not last.encrypted
+        yield Draft(
+            subject=subject_of(first),
+            kind=story.kind,
+            confidence=Confidence.CERTAIN if sure else Confidence.SUSPECTED,
+            severity=Severity.WARNING if serious else Severity.INFO,
+            first_seen=first.time,
+            last_seen=last.time,
+            count=len(alike),
+            # Now and then is normal, and must not keep an old warning active.
+            topic=story.topic if serious else f"{story.topic} now and then",
+            summary=story.summary,
+            as_effect=story.as_effect,
+            evidence=tuple(Evidence.at(last.time, last.source, line) for line in lines),
+            fix=story.fix,
+            next_check=None if sure else story.next_check or _UNDER_TLS,
+        )
+
+
+_UNDER_TLS = (
+    "TLS hides all but who closed: add sidecar.instrument to the server, or end TLS at a proxy "
+    "in front of it."
+)
+
+
+def subject_of(request: Request) -> str:
+    return f"request:{request.started:.6f}:{request.peer_port}:{request.time:.6f}"
+
+
+def name_of(request: Request) -> str:
+    named = " ".join(filter(None, (request.method, request.route)))
+    return named or ("a gRPC call" if request.protocol == "grpc" else "a request")
+
+
+def on_routes(requests: Sequence[Request]) -> str:
+    """Such as " to /predict and 2 other routes"; empty where no route is known."""
+    routes = Counter(each.route for each in requests if each.route)
+    if not routes:
+        return ""
+    others = f" and {counted(len(routes) - 1, 'other route')}" if len(routes) > 1 else ""
+    return f" to {routes.most_common(1)[0][0]}{others}"
+
+
+def peers_of(requests: Sequence[Request]) -> str:
+    peers = [peer for peer, _ in Counter(each.peer for each in requests).most_common() if peer]
+    if len(peers) > 2:
+        return f"{peers[0]} and {len(peers) - 1} other peers"
+    return " and ".join(peers) or "the caller"
+
+
+def _slice(request: Request) -> float:
+    return request.time // SLICE_SECONDS

@@ -1,0 +1,70 @@
+"""What the socket table and TCP's counters suggest, where there is no tap."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from sidecar.model.findings import REQUESTS, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import AMONG_SECONDS, TcpCounters, is_tapped
+from sidecar.model.words import counted
+from sidecar.rules.base import rule
+
+FEWEST = 3  # in a minute. There is no total to take a share of, so one or two prove little
+_ENABLE_THE_TAP = "Give the sidecar CAP_NET_RAW, and it will see who closed and when."
+
+
+@rule(on=[TcpCounters])
+def without_the_tap(timeline: Timeline) -> Iterator[Draft]:
+    telling = (each for each in timeline.history(TcpCounters) if each.left or _races(each))
+    readings = [each for each in telling if not is_tapped(timeline, each.time)]
+    times = [each.time for each in readings]
+    for reading in readings:
+        start = bisect_left(times, reading.time - AMONG_SECONDS / 2)
+        near = readings[start : bisect_left(times, reading.time + AMONG_SECONDS / 2)]
+        if reading.left:
+            yield _left(reading, serious=sum(each.left for each in near) >= FEWEST)
+        if _races(reading) and sum(map(_races, near)) >= FEWEST:
+            yield _race(reading)
+
+
+def _races(reading: TcpCounters) -> int:
+    return 0 if reading.left else min(reading.aborts, reading.idle_closes)
+
+
+def _left(reading: TcpCounters, *, serious: bool) -> Draft:
+    seen = f"{counted(reading.left, 'connection')} in CLOSE_WAIT with a request unanswered"
+    return Draft(
+        subject=f"sockets:left:{reading.time:.3f}",
+        kind=Kind.CLIENT_DISCONNECT,
+        confidence=Confidence.SUSPECTED,
+        severity=Severity.WARNING if serious else Severity.INFO,
+        first_seen=reading.time,
+        last_seen=reading.time,
+        count=reading.left,
+        summary=f"The caller left {REQUESTS} unanswered, and the server has not noticed.",
+        as_effect=f"the caller left {REQUESTS} unanswered",
+        evidence=(Evidence.at(reading.time, "sockets", seen),),
+        fix=("Compare the callers' time-out with how long the server takes to answer.",),
+        next_check=_ENABLE_THE_TAP,
+    )
+
+
+def _race(reading: TcpCounters) -> Draft:
+    seen = (
+        f"TCPAbortOnData and TCPAbortOnClose rose by {reading.aborts:,} as "
+        f"{counted(reading.idle_closes, 'idle connection')} closed"
+    )
+    return Draft(
+        subject=f"sockets:race:{reading.time:.3f}",
+        kind=Kind.KEEPALIVE_RACE,
+        confidence=Confidence.SUSPECTED,
+        severity=Severity.INFO,  # the counters are those of every process in the namespace
+        first_seen=reading.time,
+        last_seen=reading.time,
+        count=_races(reading),
+        summary=f"{REQUESTS} may have met an idle connection just as the server closed it.",
+        evidence=(Evidence.at(reading.time, "sockets", seen),),
+        fix=("Make the server's keep-alive longer than the time that callers keep idle connections.",),
+        next_check=_ENABLE_THE_TAP,
+    )
