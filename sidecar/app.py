@@ -29,7 +29,9 @@ from sidecar.sources.otlp import SpanSource
 from sidecar.sources.probes import ProbeSource
 from sidecar.sources.processes import ProcessSource
 from sidecar.sources.settings import SettingsSource
+from sidecar.sources.sockets import SocketSource
 from sidecar.sources.threads import ThreadSource
+from sidecar.sources.wire.source import WireSource
 from sidecar.store.store import Store
 from sidecar.store.tables import Limits
 
@@ -43,6 +45,8 @@ SOURCES: tuple[Callable[[Context], Source], ...] = (
     ThreadSource,
     EventLoopSource,
     DriftSource,
+    SocketSource,
+    WireSource,
 )
 
 

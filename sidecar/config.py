@@ -37,6 +37,7 @@ class Options:
     server_port: tuple[int, ...] = ()
     server: str | None = None
     cpu_quota: float | None = None
+    tap_budget: float = 0.1
     hang_after: float = 120.0
     hold: float = 300.0
     stop_on: tuple[str, ...] = ()

@@ -144,6 +144,7 @@ _WATCHING = (
     option(
         "--cpu-quota", Value("cores", parse_cores), "The cores that the server should keep within."
     ),
+    option("--tap-budget", Value("cores", parse_cores), "CPU for the connection tap. [0.1]"),
     option("--hang-after", DURATION, "No progress for this long is a hang. [120]"),
     option("--hold", DURATION, "A finding stays active for at least this long. [300]"),
     option("--stop-on", KIND, "Stop the server when this is found.", multiple=True),

@@ -57,7 +57,7 @@ def tcp_filter(ports: Collection[int], shares: int = SHARES, first: int = 0) -> 
 
 def _assemble(*lines: _Line) -> bytes:
     labels: dict[str, int] = {}
-    instructions = []
+    instructions: list[tuple[int, int] | tuple[int, int, str | None, str | None]] = []
     for line in lines:
         if isinstance(line, str):
             labels[line] = len(instructions)

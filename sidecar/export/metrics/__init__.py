@@ -11,7 +11,8 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from sidecar.engine.board import Board
-from sidecar.export.metrics.family import Exemplar, Family, Histogram, Series
+from sidecar.export.metrics.family import Family, Histogram, Series
+from sidecar.model.traffic import Exemplar
 
 OPENMETRICS = "application/openmetrics-text; version=1.0.0; charset=utf-8"
 PLAIN = "text/plain; version=0.0.4; charset=utf-8"
@@ -78,4 +79,4 @@ def _text(family: Family, series: Sequence[Series], is_open: bool) -> bytes:
 def _exemplar(exemplar: Exemplar | None) -> samples.Exemplar | None:
     if exemplar is None:
         return None
-    return samples.Exemplar({"trace_id": exemplar.trace_id}, exemplar.value, exemplar.time)
+    return samples.Exemplar({"trace_id": exemplar.trace_id}, exemplar.seconds, exemplar.time)

@@ -5,13 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from sidecar.engine.engine import Engine
-
-
-@dataclass(frozen=True, slots=True)
-class Exemplar:
-    trace_id: str
-    value: float
-    time: float
+from sidecar.model.traffic import Exemplar
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,7 +109,7 @@ def _mid_request(requests: Sequence[Request], timer: float | None) -> Story:
             f"Raise the server's keep-alive ({duration(seconds)}) above the slowest request, or "
             "have callers open a new connection for each.",
         ),
-        next_check="Turn off connection reuse in one caller: if its failures stop, it is the timer.",
+        next_check="Turn off connection reuse in one caller, and see whether its failures stop.",
     )
 
 

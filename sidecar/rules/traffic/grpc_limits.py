@@ -21,7 +21,8 @@ _WORDS = {
     ),
     GrpcLimit.STREAMS: (
         "the server allows no more calls at once",
-        "Raise the server's maximum_concurrent_rpcs or grpc.max_concurrent_streams, or add replicas.",
+        "Raise the server's maximum_concurrent_rpcs or grpc.max_concurrent_streams, or add "
+        "replicas.",
     ),
     GrpcLimit.PINGS: (
         "the caller sent keep-alive pings more often than the server allows",

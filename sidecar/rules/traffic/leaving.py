@@ -82,9 +82,11 @@ def _timer(timeline: Timeline, timer: Timer) -> Story:
 def _timeout(timeline: Timeline, timer: Timer, what: str, seen: str, setting: str) -> Story:
     requests, limit = timer.requests, duration(timer.seconds)
     latency = real_latency(timeline, requests, timer.seconds)
-    enough = f"to {ceil(latency.needed * HEADROOM)} s" if latency.needed else "above the slowest reply"
+    enough = (
+        f"to {ceil(latency.needed * HEADROOM)} s" if latency.needed else "above the slowest reply"
+    )
     raise_it = (
-        f"Raise the {setting} of {peers_of(requests)} from {limit} {enough}, or make the reply "
+        f"Raise the {setting} of {peers_of(requests)} (now {limit}) {enough}, or make the reply "
         f"take under {limit}."
     )
     return Story(

@@ -70,10 +70,12 @@ def unexplained_statuses(timeline: Timeline) -> Iterator[Draft | Benign | Again]
                 as_effect=f"the server {verb} {how}",
                 evidence=(answered_with(requests),),
                 fix=(fix,),
-                next_check="Give the sidecar the server's log (--log, or `sidecar run`): it says why.",
+                next_check="The server's log says why: give it with --log, or use `sidecar run`.",
                 threshold=MANY,
             )
-            yield from (each for each in tell(story, requests) if each.severity is not Severity.INFO)
+            yield from (
+                each for each in tell(story, requests) if each.severity is not Severity.INFO
+            )
 
 
 def worded(requests: Sequence[Request]) -> str:

@@ -65,6 +65,8 @@ def _race(reading: TcpCounters) -> Draft:
         count=_races(reading),
         summary=f"{REQUESTS} may have met an idle connection just as the server closed it.",
         evidence=(Evidence.at(reading.time, "sockets", seen),),
-        fix=("Make the server's keep-alive longer than the time that callers keep idle connections.",),
+        fix=(
+            "Make the server's keep-alive longer than the time that callers keep idle connections.",
+        ),
         next_check=_ENABLE_THE_TAP,
     )

@@ -35,8 +35,12 @@ def what_callers_saw(draft: Draft, timeline: Timeline) -> Draft:
     return draft
 
 
-def _on_the_wire(timeline: Timeline, outcome: Outcome, start: float, end: float) -> Sequence[Request]:
-    return [each for each in timeline.between(Request, start, end, outcome) if each.source == "wire"]
+def _on_the_wire(
+    timeline: Timeline, outcome: Outcome, start: float, end: float
+) -> Sequence[Request]:
+    return [
+        each for each in timeline.between(Request, start, end, outcome) if each.source == "wire"
+    ]
 
 
 def _with(draft: Draft, request: Request, text: str) -> Draft:

@@ -58,7 +58,7 @@ class WireSource(Source):
                 self._events_at = now
                 self.context.emit(event)
         if due:
-            self._report(now)
+            self._sum_up(now)
 
     def close(self) -> None:
         if self._ring:
@@ -68,6 +68,7 @@ class WireSource(Source):
             self._table.close()
         self._ring = self._table = self._since = None
         self._flows.ports = frozenset()
+        self._flows.keep_only(lambda key: False, self.context.now())
 
     def _follow(self, target: Target | None) -> None:
         """The tap outlives a server: its last closes, and its successor's first requests, count."""
@@ -77,7 +78,6 @@ class WireSource(Source):
         if target is not self._gate.target or self._table is None:
             if namespace_of(target.main.pid) not in (None, self._namespace):
                 self.close()
-                self._flows.keep_only(lambda key: False, now)
             if self._table is None and not self._attach(target.main.pid, now):
                 return
         if self._table:
@@ -90,6 +90,7 @@ class WireSource(Source):
             self.sees()
 
     def _attach(self, pid: int, now: float) -> bool:
+        self.close()
         try:
             self._ring = PacketRing(pid, tcp_filter(()))
         except (OtherNamespace, PermissionError) as error:
@@ -116,7 +117,7 @@ class WireSource(Source):
             self._flows.clock_offset = clock.from_wall(0.0)
             self._ring.drain(self._flows.packet)
 
-    def _report(self, now: float) -> None:
+    def _sum_up(self, now: float) -> None:
         span, self._reported_at = now - self._reported_at, now
         admitted, dropped = self._ring.statistics() if self._ring else (0, 0)
         if dropped:
