@@ -39,10 +39,6 @@ class Copy:
             elif self._dropped and self.report_dropped(self._dropped):
                 self._dropped = 0
 
-    def close(self) -> None:
-        self.offer(b"")
-        os.close(self._writer)
-
     def _write(self, data: bytes) -> int:
         try:
             return os.write(self._writer, data) if data else 0

@@ -41,7 +41,6 @@ def serve(command: list[str], watch: list[str]) -> int:
     for stream in outputs:
         stream.finish()
     signal.pthread_sigmask(signal.SIG_BLOCK, signals.STOPS)
-    copy.close()
     watcher.tell(relay.DRAINED)
     _hear_out(watcher)
     return STOPPED_ON_A_FINDING if stopped_on_finding else signals.exit_code(status)

@@ -32,7 +32,10 @@ ln -s {compose} /run/bin/docker-compose
 export PATH=/run/bin:{engine}/usr/sbin:{engine}/usr/bin:$PATH
 export LD_LIBRARY_PATH=$(echo {engine}/usr/lib/*-linux-gnu)
 export XTABLES_LIBDIR=$LD_LIBRARY_PATH/xtables
-dockerd > /run/share/dockerd.log 2>&1 &
+# Started by dockerd, it would get less time than emulation needs.
+containerd > /run/share/containerd.log 2>&1 &
+until grep -qs 'successfully booted' /run/share/containerd.log; do kill -0 $!; sleep 1; done
+dockerd --containerd /run/containerd/containerd.sock > /run/share/dockerd.log 2>&1 &
 until grep -qs 'API listen' /run/share/dockerd.log; do kill -0 $!; sleep 1; done
 
 docker import --change '{settings}' {python}/image.tar {python_name}

@@ -12,7 +12,7 @@ from sidecar.relay.output import BACKLOG, Copy
 from tests.lab import SIDECAR, Process, gunicorn, uvicorn, wait_until
 from tests.lab.sidecar import Routes
 
-WATCHER = "-m sidecar watcher"
+WATCHER = r"--child=\d"
 
 
 def watching(port):
@@ -30,7 +30,8 @@ def test_an_oom_kill_of_the_server_is_printed_before_the_exit(run, port, cgroup)
         server.request("/predict", {"mb": 900})
         assert server.wait() == 137
         last_words = server.log().rpartition("/health")[2]
-        assert all(word in last_words for word in ("oom-kill", "certain", "SIGKILL", "Fix"))
+        assert all(word in last_words for word in ("oom-kill", "certain", "SIGKILL", "What to change"))
+        assert "standard input" not in last_words
 
 
 def test_a_killed_watcher_comes_back_and_reads_the_log(run, port):
@@ -72,8 +73,7 @@ def test_the_copy_holds_only_whole_lines_when_it_backs_up():
     with open(copy.reader, "rb") as reader:
         taken = reader.read1(2 * BACKLOG)
         copy.offer(b"last\n")
-        copy.close()
-        assert set((taken + reader.read()).splitlines(keepends=True)) == {line, b"last\n"}
+        assert set((taken + reader.read1(BACKLOG)).splitlines(keepends=True)) == {line, b"last\n"}
 
 
 def test_a_busy_port_is_reported_and_the_death_is_still_explained(run, port):
