@@ -2,7 +2,6 @@
 
 import shutil
 from collections import deque
-from dataclasses import replace
 
 from fastapi.testclient import TestClient
 

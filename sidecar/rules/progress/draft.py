@@ -6,6 +6,7 @@ from sidecar.model.processes import Exit
 from sidecar.model.timeline import Timeline
 from sidecar.rules.progress.stuck import Suspect, stack_evidence
 
+RESTART = "Restart the server to serve again: a health check does not always notice a hang."
 SEE_STACKS = "Run `sidecar dump` to see where each thread waits."
 
 

@@ -4,23 +4,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sidecar.model.findings import WHO, Draft, Evidence
-from sidecar.model.kinds import Confidence, Severity
-from sidecar.model.processes import Exit, Server, WorkerSample, pool_of
+from sidecar.model.kinds import Severity
+from sidecar.model.processes import Exit, Server, WorkerSample
 from sidecar.model.stacks import StackDump
 from sidecar.model.timeline import Timeline
-from sidecar.model.words import cores, counted, duration, who
+from sidecar.model.words import cores, duration, who
 from sidecar.rules.base import rule
 from sidecar.rules.progress import effort
-from sidecar.rules.progress.draft import hang_draft
+from sidecar.rules.progress.draft import RESTART, hang_draft
 from sidecar.rules.progress.phase import says_it_is_starting, starting_thread
+from sidecar.rules.progress.stalled_engine import stalled_engine
+from sidecar.rules.progress.stopped import stopped_process
 from sidecar.rules.progress.stuck import Suspect, likeliest, stack_evidence, waiting_handlers
 from sidecar.rules.progress.waiting import longest_wait, progress_counter
 
-STARVED_SECONDS = 5.0  # work that has waited this long is not being taken by another worker
 RECENT_EXITS = 3  # a hang stays on record under each of these kills, as what led to it
-STOPPED = ("T", "t")
 
-RESTART = "Restart the server to serve again; a liveness probe that runs a real request would."
 IF_IT_IS_SLOW = "If requests really wait this long, raise --hang-after (now {}) above their time."
 
 
@@ -43,82 +42,11 @@ def _hang(timeline: Timeline, at: float) -> Draft | None:
     if timeline.policy.live and not (server and server.running):
         return None
     return (
-        _stopped_process(timeline, at)
-        or _stalled_engine(timeline, at)
+        stopped_process(timeline, at)
+        or stalled_engine(timeline, at)
         or _stuck_handler(timeline, at)
         or _silent_server(timeline, at)
     )
-
-
-def _stopped_process(timeline: Timeline, at: float) -> Draft | None:
-    workers = effort.alive(timeline, at)
-    for sample in (each for each in workers if each.state in STOPPED):
-        since = sample.time
-        for earlier in reversed(timeline.between(WorkerSample, 0.0, at, sample.worker)):
-            if earlier.state not in STOPPED:
-                break
-            since = earlier.time
-        if at - since < timeline.policy.hang_after:
-            continue
-        wait = longest_wait(timeline, at)
-        by = "a debugger" if sample.state == "t" else "a signal such as SIGSTOP"
-        draft = hang_draft(
-            timeline,
-            since,
-            at,
-            f"{WHO} has been stopped for {duration(at - since)} by {by}, and serves nothing.",
-            Evidence.at(since, "process", f"pid {sample.pid} entered state {sample.state}"),
-            *([wait.evidence] if wait else []),
-            fix=(f"Resume it with `kill -CONT {sample.pid}`, and find what stopped it.",),
-        )
-        pool = (each for each in workers if pool_of(each.worker) == pool_of(sample.worker))
-        starved = wait is not None and at - wait.since >= STARVED_SECONDS
-        return replace(
-            draft,
-            worker=sample.worker,
-            confidence=Confidence.CERTAIN,
-            next_check=None,
-            failing=starved and all(each.state in STOPPED for each in pool),
-        )
-    return None
-
-
-def _stalled_engine(timeline: Timeline, at: float) -> Draft | None:
-    """Busy or not: ranks that wait for each other in NCCL spin at full speed."""
-    counter = progress_counter(timeline, at)
-    if counter is None or not counter.repeated:
-        return None
-    wait = longest_wait(timeline, at)
-    # A frozen engine's gauges do not count the requests that arrive after it froze.
-    busy_since = counter.busy_since if counter.requests else wait.since if wait else at
-    since = max(busy_since, counter.flat_since)
-    if timeline.policy.live:
-        if at - since < timeline.policy.hang_after or effort.loading(timeline, at):
-            return None
-    elif not counter.requests:  # a finished log counts if it ends so, however soon
-        return None
-    work = counted(counter.requests, "request") if counter.requests else "requests"
-    flat = f"its progress counters have not moved, with {work} running or waiting"
-    dumps = effort.last_dumps(timeline, since, at)
-    suspect = likeliest(dumps, computing=bool(effort.computing(timeline, since, at)))
-    lasted = f" for {duration(at - since)}" if timeline.policy.live else ""
-    where = f"; {who(suspect.dump.worker)} is in {suspect.thread.place}" if suspect else ""
-    draft = hang_draft(
-        timeline,
-        since,
-        at if timeline.policy.live else counter.read,
-        f"The engine has made no progress{lasted} with {work} pending{where}.",
-        Evidence.at(counter.read, counter.source, flat),
-        *([wait.evidence] if wait else []),
-        fix=(
-            RESTART,
-            "With several GPUs, set NCCL_DEBUG=WARN and look in `dmesg` for Xid errors: "
-            "one rank that fails leaves the others waiting.",
-        ),
-        suspect=suspect,
-    )
-    check = "Run `sidecar dump` and compare the workers' stacks; one long prompt looks the same."
-    return replace(draft, next_check=check, dumps=tuple(dump.id for dump in dumps))
 
 
 def _stuck_handler(timeline: Timeline, at: float) -> Draft | None:
@@ -191,7 +119,7 @@ def _stuck_in(
 ) -> Draft:
     place = suspect.thread.place
     how = "deadlocked" if suspect.thread.deadlocked else "stuck"
-    summary = f"{WHO} is {how} in {suspect.thread.where}, and has made no progress for {duration(at - since)}."
+    summary = f"{WHO} has been {how} for {duration(at - since)} in {suspect.thread.where}."
     mend = f"Find what {place} waits for (a lock, a queue, a remote call), and give it a time-out."
     fix = (mend, *_fix(timeline))
     return hang_draft(timeline, since, at, summary, *evidence, fix=fix, suspect=suspect)

@@ -1,0 +1,49 @@
+"""A hang that the server's own counters show: requests are pending, and no token comes."""
+
+from dataclasses import replace
+
+from sidecar.model.findings import Draft, Evidence
+from sidecar.model.timeline import Timeline
+from sidecar.model.words import counted, duration, who
+from sidecar.rules.progress import effort
+from sidecar.rules.progress.draft import RESTART, hang_draft
+from sidecar.rules.progress.stuck import likeliest
+from sidecar.rules.progress.waiting import longest_wait, progress_counter
+
+
+def stalled_engine(timeline: Timeline, at: float) -> Draft | None:
+    """Busy or not: ranks that wait for each other in NCCL spin at full speed."""
+    counter = progress_counter(timeline, at)
+    if counter is None or not counter.repeated:
+        return None
+    wait = longest_wait(timeline, at)
+    # A frozen engine's gauges do not count the requests that arrive after it froze.
+    busy_since = counter.busy_since if counter.requests else wait.since if wait else at
+    since = max(busy_since, counter.flat_since)
+    if timeline.policy.live:
+        if at - since < timeline.policy.hang_after or effort.loading(timeline, at):
+            return None
+    elif not counter.requests:  # a finished log counts if it ends so, however soon
+        return None
+    work = counted(counter.requests, "request") if counter.requests else "requests"
+    flat = f"its progress counters have not moved, with {work} running or waiting"
+    dumps = effort.last_dumps(timeline, since, at)
+    suspect = likeliest(dumps, computing=bool(effort.computing(timeline, since, at)))
+    lasted = f" for {duration(at - since)}" if timeline.policy.live else ""
+    where = f"; {who(suspect.dump.worker)} is in {suspect.thread.place}" if suspect else ""
+    draft = hang_draft(
+        timeline,
+        since,
+        at if timeline.policy.live else counter.read,
+        f"The engine has made no progress{lasted} with {work} pending{where}.",
+        Evidence.at(counter.read, counter.source, flat),
+        *([wait.evidence] if wait else []),
+        fix=(
+            RESTART,
+            "With several GPUs, set NCCL_DEBUG=WARN and look in `dmesg` for Xid errors: "
+            "one rank that fails leaves the others waiting.",
+        ),
+        suspect=suspect,
+    )
+    check = "Run `sidecar dump` and compare the workers' stacks; one long prompt looks the same."
+    return replace(draft, next_check=check, dumps=tuple(dump.id for dump in dumps))
