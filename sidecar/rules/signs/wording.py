@@ -245,7 +245,7 @@ WORDINGS = {
     ),
     Kind.CPU_FALLBACK: Wording(
         "The model runs wholly or partly on the CPU instead of the GPU.",
-        "Install the GPU build of the runtime and give the container a GPU with room for the model.",
+        "Install the GPU build of the runtime, and give it a GPU with room for the model.",
         "Run `nvidia-smi` under load, and see whether it lists the server.",
     ),
     Kind.KV_CACHE_PRESSURE: Wording(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from sidecar.model.kinds import Kind
-from sidecar.model.messages import COMMON, Message
+from sidecar.model.messages import COMMON, AccessLine, Message
 from sidecar.model.profile import Profile, with_embedded
 from sidecar.model.signs import Says
 
@@ -22,6 +22,12 @@ _TROUBLE = (
     *("error:", "error]", "=error", '"error"', '"critical"', "crit]", "alert]", "emerg]"),
     *("fatal", "Fatal", "panic", "E0", "E1", "F0", "F1", " E "),
 )
+
+# CANCELLED, UNKNOWN, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED, INTERNAL, UNAVAILABLE, DATA_LOSS
+_GRPC_FAILURES = ("1", "2", "4", "8", "13", "14", "15")
+_HTTP_FAILURES = ("408", "429", "499", *map(str, range(500, 600)))
+FAILURES = frozenset(_GRPC_FAILURES + _HTTP_FAILURES)
+_BEFORE_STATUS = re.compile(r"""(?<!\\)(?:[\w =":,]|\\\W)*(?=\(\?P<status>)""")
 
 compiled = cache(re.compile)
 
@@ -41,6 +47,16 @@ def _automaton(literals: Sequence[str]) -> BytesAhoCorasick:
     return BytesAhoCorasick([*map(searchable, literals)], implementation=Implementation.DFA)
 
 
+def _failure_literals(access: AccessLine) -> list[str]:
+    """A failed status with the plain text before it, so that healthy lines are never visited."""
+    plain = _BEFORE_STATUS.search(access.pattern)
+    before = plain[0].replace("\\", "") if plain else ""
+    statuses = [*_HTTP_FAILURES]
+    if r"(?P<status>\d{3})" not in access.pattern:
+        statuses += [code + end for code in _GRPC_FAILURES for end in " ,)\n"]
+    return [before + status for status in statuses]
+
+
 def match(message: Message, line: str) -> Hit | None:
     if message.pattern is None:
         return Hit(message, {}, line) if message.literal in line else None
@@ -58,15 +74,22 @@ class Catalog:
         chores += [chore for log in logs for chore in log.chores]
         self.chores = compiled("|".join(chores) or "(?!)")
         self._messages = [each for log in logs for each in log.messages]
-        ranks: dict[str, list[int]] = defaultdict(list, {literal: [] for literal in _TROUBLE})
+        failed = (literal for access in self.access for literal in _failure_literals(access))
+        ranks: dict[str, list[int]] = defaultdict(list, {x: [] for x in (*_TROUBLE, *failed)})
         for rank, message in enumerate(self._messages):
             ranks[message.literal].append(rank)
         self._ranks = list(ranks.values())
         self._automaton = _automaton(list(ranks))
 
-    def places(self, block: bytes) -> list[tuple[int, int, int]]:
-        """Each literal in a block, as (which, start, end)."""
-        return self._automaton.find_matches_as_indexes(block)
+    def places(self, block: bytes) -> list[int]:
+        """Where a block holds a literal."""
+        return [start for _, start, _ in self._automaton.find_matches_as_indexes(block)]
+
+    def request(self, line: str) -> tuple[AccessLine, re.Match[str]] | None:
+        for access in self.access:
+            if access.literal in line and (found := compiled(access.pattern).search(line)):
+                return access, found
+        return None
 
     def hits(self, line: str) -> list[Hit]:
         """The messages that a line matches, the first declared first."""

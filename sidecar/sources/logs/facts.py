@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from sidecar.model.fact import Fact
 from sidecar.model.kinds import Kind
@@ -47,6 +48,7 @@ class _Run:
 class Facts:
     name: str  # of the log
     numbered: bool  # whether line numbers count from the start of a file
+    quoting: bool  # False leaves `quoted` to the caller, who keeps few of a long log's signs
     puzzles: dict[str, Puzzle] = field(default_factory=dict)
     _ready: list[Fact] = field(default_factory=list)
     _runs: dict[Hashable, _Run] = field(default_factory=dict)
@@ -106,7 +108,7 @@ class Facts:
         sign = Sign(
             time=record.time,
             says=message.says,
-            text=_quoted(text, message.literal),
+            text=text[:8192],
             certain=message.certain and not cut,
             worker=worker and _safe(worker),
             pid=int(pid[:10]) if pid.isdecimal() else None,
@@ -121,7 +123,7 @@ class Facts:
         sign = run.sign
         if run.count > 1:
             sign = replace(sign, first=sign.time, time=run.last, count=run.count)
-        self._ready.append(sign)
+        self._ready.append(quoted(sign) if self.quoting else sign)
 
     def _settings(self, groups: dict[str, str], record: Record) -> None:
         scope = groups.get("scope")
@@ -166,6 +168,7 @@ def _worker(hit: Hit, record: Record, catalog: Catalog) -> str | None:
     return None
 
 
+@lru_cache(maxsize=16)
 def _own_frame(frames: str) -> str | None:
     for file, line, function in reversed(_OWN_FRAME.findall(frames)):
         if not _LIBRARY.search(file):
@@ -192,16 +195,16 @@ def _number(text: str) -> float | None:
     return float(text) if re.fullmatch(r"-?\d{1,15}(\.\d{1,15})?", text, re.ASCII) else None
 
 
+@lru_cache(maxsize=256)
 def _safe(text: str) -> str:
-    plain = len(text) < 24 and text.isascii() and text.isalnum() and not text.startswith("A")
-    return text if plain else quote(text, 200)
+    return quote(text, 200)
 
 
-def _quoted(text: str, literal: str) -> str:
-    if preamble := _PREAMBLE.match(text):
-        text = text[preamble.end() :]
-    safe = quote(text, 400 if len(text) < 400 else 4000)
-    if len(safe) <= 400:
-        return safe
-    at = safe.find(literal)  # of a long line, the part that matters
-    return (safe[:399] if at < 250 else f"{safe[:80]}…{safe[at - 40 : at + 278]}") + "…"
+def quoted(sign: Sign) -> Sign:
+    """With its text made safe, and of a long line the part that matters."""
+    preamble = _PREAMBLE.match(sign.text)
+    text = quote(sign.text[preamble.end() if preamble else 0 :], 4000)
+    if len(text) > 400:
+        at = text.find(sign.wording)
+        text = (text[:399] if at < 250 else f"{text[:80]}…{text[at - 40 : at + 278]}") + "…"
+    return replace(sign, text=text)

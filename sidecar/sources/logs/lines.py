@@ -13,7 +13,6 @@ PROSE_LINES = 200  # how far into a paste its first code fence may be
 _COLOUR = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 # As it is left by JSON, `cat -v`, syslog, or a browser that cannot show the escape character.
 _SPELT_COLOUR = re.compile(r"(?:\\u001[bB]|\\x1[bB]|\\033|\^\[|#033|[\ufffd␛←])\[[\d;]*m")
-_SPELT_MARKS = ("[0m", "[0;0m", "[39m")
 _CRI = re.compile(r"((?:\S+ )?\d{4}-\S+ (std(?:out|err))) ([PF])(?: |$)")
 _FENCE = re.compile(r"[> ]*(?:```|~~~)")
 _LOG_LINE = re.compile(
@@ -61,7 +60,7 @@ class Lines:
             block = self._from_cri(block)
         if "\x1b" in block:
             block = _COLOUR.sub("", block)
-        if any(mark in block[:8192] for mark in _SPELT_MARKS):
+        if _SPELT_COLOUR.search(block, 0, 4096):
             block = _SPELT_COLOUR.sub("", block)
         return block.replace("\r\n", "\n").replace("\r", " ") if "\r" in block else block
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from time import time as wall_clock
 
-from sidecar.model.fact import EARLIEST_DATE, Fact, Policy
+from sidecar.model.fact import Fact, Policy
 from sidecar.model.messages import COMMON
 from sidecar.model.processes import Server
 from sidecar.model.profile import Profile
@@ -13,7 +13,7 @@ from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
 from sidecar.sources.logs.catalog import Recogniser
 from sidecar.sources.logs.clock import Clock
-from sidecar.sources.logs.facts import Puzzle
+from sidecar.sources.logs.facts import Puzzle, quoted
 from sidecar.sources.logs.reader import Reader
 
 
@@ -23,7 +23,7 @@ class Logs:
     def __init__(self, profiles: Sequence[Profile], server: str | None = None) -> None:
         self.lines = self.cut = 0
         self.puzzles: list[Puzzle] = []
-        self._understood = 0
+        self._understood = False
         self._recogniser = Recogniser(profiles)
         self._recogniser.told = (server,) if server else ()
         self._timeline = Timeline([Policy(time=0, live=False)])
@@ -32,16 +32,12 @@ class Logs:
     def read(self, name: str, texts: Iterable[str]) -> None:
         reader = Reader(name, self._recogniser, Clock(wall_clock(), live=False), numbered=True)
         for text in texts:
-            before = reader.time
             self.add(reader.feed(text))
-            span = reader.time - before if before >= EARLIEST_DATE else 0.0
-            if span > 0 and (traffic := reader.requests.traffic(reader.time, span)):
-                self._timeline.add(traffic)
         self.add(reader.finish())
         self._timeline.now = max(self._timeline.now, reader.time)
         self.lines += reader.number
         self.cut += reader.lines.cut
-        self._understood += reader.understood + reader.requests.total
+        self._understood |= reader.understood
         self.puzzles += reader.facts.puzzles.values()
 
     def add(self, facts: Iterable[Fact]) -> None:
@@ -58,7 +54,7 @@ class Logs:
         timeline = self._timeline.copy()
         for signs in self._signs.values():
             for sign in sorted(signs, key=lambda sign: sign.time):
-                timeline.add(sign)
+                timeline.add(quoted(sign))
         if names := self._recogniser.names or ((COMMON,) if self._understood else ()):
             versions = timeline.history(Sign, Says.VERSION)
             own = [s.values.get("version") for s in versions if self._recogniser.owns(s.wording)]

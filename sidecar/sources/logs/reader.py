@@ -5,10 +5,9 @@ from bisect import bisect_left
 from collections import deque
 
 from sidecar.model.fact import Fact
-from sidecar.model.messages import UNNAMED, Message
 from sidecar.model.signs import Says
-from sidecar.sources.logs.access import Failure, Requests
-from sidecar.sources.logs.catalog import Hit, Recogniser, compiled, match, searchable
+from sidecar.sources.logs.access import Requests, failure
+from sidecar.sources.logs.catalog import Hit, Recogniser, searchable
 from sidecar.sources.logs.clock import Clock, silence
 from sidecar.sources.logs.facts import Facts
 from sidecar.sources.logs.lines import Lines
@@ -27,11 +26,11 @@ _HEALTH_CHECK = re.compile(r"(?:, in |Exception on /)(?:readyz|livez|healthz?|me
 class Reader:
     def __init__(self, name: str, recogniser: Recogniser, clock: Clock, *, numbered: bool) -> None:
         self.lines = Lines()
-        self.facts = Facts(name, numbered)
+        self.facts = Facts(name, numbered, quoting=clock.live)
         self.requests = Requests()
         self.clock = clock
         self.number = 0  # lines read
-        self.understood = 0  # messages
+        self.understood = False  # any message or access line
         self.time = 0.0  # of the last block's end
         self._recogniser = recogniser
         self._catalog = recogniser.catalog
@@ -61,8 +60,11 @@ class Reader:
         self._size += len(data)
         self._catalog = recogniser.catalog
         self.clock.begin(block)
-        failures = self.requests.count(block, self._catalog, timed=self.clock.live)
-        places = sorted([*(start for _, start, _ in self._catalog.places(data)), *failures])
+        if self.clock.live:
+            self.requests.count(block, self._catalog)
+        if not self.understood:
+            self.understood = any(map(self._catalog.request, block[:SAMPLE].split("\n")))
+        places = self._catalog.places(data)
         at = 0
         while True:
             if joiner.open:
@@ -76,9 +78,7 @@ class Reader:
                 break
             at, self.number = block.index("\n", start) + 1, self.number + 1
             line = block[start : at - 1]
-            if start in failures:
-                self._failure(failures[start], self._record(block, start, line))
-            elif not (joiner.open and joiner.continues(line, self.number)):
+            if not (joiner.open and joiner.continues(line, self.number)):
                 self._line(block, start, line)
             self._conclude(self.number)
         last = block.rfind("\n", 0, -1) + 1
@@ -93,11 +93,13 @@ class Reader:
         if HEADER in line:
             self._traceback(self._record(block, start, line))
             return
-        if any(
-            each.literal in line and compiled(each.pattern).search(line)
-            for each in self._catalog.access
-        ):
-            return  # a caller chose its path, which may read like anything
+        if request := self._catalog.request(line):
+            # No message is looked for: a caller chose the path, which may read like anything.
+            if hit := failure(*request, self._catalog):
+                record = self._record(block, start, line)
+                record.hits = [hit]
+                joiner.add(record)
+            return
         hits, error = self._catalog.hits(line), is_error(line)
         exception = lone_exception(line) if error is None or joiner.open else None
         if not (hits or error or exception is not None or 'File "' in line):
@@ -137,20 +139,6 @@ class Reader:
         self._recent.append(line)
         return False
 
-    def _failure(self, failure: Failure, record: Record) -> None:
-        reasons = (match(reason, record.line) for reason in failure.access.reasons)
-        wording = "inner request" if failure.inner else "request"
-        hit = next(filter(None, reasons), None)
-        groups = {"status": failure.status, "route": failure.route}
-        if hit is None:
-            worker = None if failure.inner else UNNAMED
-            message = Message(wording, Says.FAILED_REQUEST, None, False, worker)
-        else:
-            known, groups = hit.message, hit.groups | groups
-            message = Message(wording, known.says, None, known.certain, known.worker)
-        record.hits = [Hit(message, groups, record.line)]
-        self._joiner.add(record)
-
     def _conclude(self, number: int | None) -> None:
         for record in self._joiner.finished(number):
             hits = self._meaning.of(record, self._catalog)
@@ -161,7 +149,7 @@ class Reader:
             ):
                 continue  # it may be our own poll that failed
             for hit in hits:
-                self.understood += 1
+                self.understood = True
                 self.facts.add(hit, record, self._catalog)
             said = {hit.message.says for hit in hits} - BESIDES
             if said == {Says.ERROR} or (not hits and (record.is_error or record.traced)):
