@@ -3,12 +3,17 @@
 import threading
 from collections import Counter, deque
 from collections.abc import Hashable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sidecar.model.fact import Dropped
 from sidecar.model.spans import InsideView, SpanTotals
 from sidecar.model.traffic import Request
 from sidecar.sources.base import Context, Source
 from sidecar.sources.otlp.twins import Twins
+
+if TYPE_CHECKING:
+    from sidecar.sources.otlp.meaning import Translator
 
 # A span can arrive before the tap has handed over the packets of the same request.
 WAIT_FOR_TAP_SECONDS = 1.5
@@ -31,13 +36,18 @@ class SpanSource(Source):
         self._abandoned: Counter[tuple[str, str]] = Counter()
         self._dropped = 0
 
+    @cached_property
+    def _translator(self) -> "Translator":
+        from sidecar.sources.otlp.meaning import Translator
+
+        return Translator(self.context)
+
     def take(self, body: bytes, *, is_json: bool, compressed: bool) -> None:
         """Raises `Refusal`, and then takes none of it."""
         from sidecar.sources.otlp.decode import failed_spans  # protobuf, which most never need
-        from sidecar.sources.otlp.meaning import Translator
 
         with self._taking:
-            translator = Translator(self.context)
+            translator = self._translator
             for span in failed_spans(body, is_json=is_json, compressed=compressed):
                 if not self._is_new((span.trace_id, span.span_id)):  # an exporter's retry
                     continue

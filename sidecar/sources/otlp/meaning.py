@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 from ipaddress import ip_address
 
 from sidecar.linux import clock
@@ -33,12 +32,13 @@ _TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-01")
 class Translator:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._recogniser = Recogniser(context.profiles)
 
-    @cached_property
+    @property
     def _catalog(self) -> Catalog:
-        recogniser, target = Recogniser(self._context.profiles), self._context.target
-        recogniser.told = tuple(profile.name for profile in target.profiles) if target else ()
-        return recogniser.catalog
+        if target := self._context.target:  # between restarts, the last server's still applies
+            self._recogniser.told = tuple(profile.name for profile in target.profiles)
+        return self._recogniser.catalog
 
     def signs(self, span: FailedSpan) -> list[Sign]:
         if span.serving and _is_chore(span):

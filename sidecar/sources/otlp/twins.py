@@ -51,10 +51,11 @@ class Twins:
             for index, request in enumerate(requests):
                 if index in twins or (wanted := key(request)) is None:
                     continue
-                place = next((each for each in alike[wanted] if fits(request, free[each])), None)
-                if place is not None:
-                    alike[wanted].remove(place)
-                    twins[index] = free.pop(place)
+                for place in alike[wanted]:
+                    if fits(request, free[place]):
+                        alike[wanted].remove(place)
+                        twins[index] = free.pop(place)
+                        break
         self._tapped = deque(free.values(), MAX_REMEMBERED)
         return [(request, twins.get(index)) for index, request in enumerate(requests)]
 

@@ -1,0 +1,7 @@
+"""The lab's BentoML service, with the lines that docs/tracing.md says to add."""
+
+import instrument
+from bentoml_runner import svc
+
+instrument.trace_aiohttp_calls()
+svc.add_asgi_middleware(instrument.DisconnectMiddleware)
