@@ -16,15 +16,6 @@ GRPC_STATUSES = (
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class SpanTotals(Fact):
-    """Abandoned requests that only a span has shown, since the sidecar started."""
-
-    keep = 1
-
-    abandoned: tuple[tuple[str, str, int], ...]  # protocol, reason, count
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
 class InsideView(Fact):
     """What a span knew of a request whose headers the tap could not read, as under TLS."""
 

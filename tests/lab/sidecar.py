@@ -88,8 +88,10 @@ class Sidecar(Process, Routes):
     kernels before 6.15 do.
     """
 
-    def __init__(self, server=None, *args, log=False, statuses=True, env=None, **process):
-        Routes.__init__(self, free_port())
+    def __init__(
+        self, server=None, *args, log=False, statuses=True, env=None, port=None, **process
+    ):
+        Routes.__init__(self, port or free_port())
         command = [*SIDECAR, "watch", "--listen", f"127.0.0.1:{self.port}", *args]
         if server:
             pid = getattr(server, "pid", server)

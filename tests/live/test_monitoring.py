@@ -38,7 +38,11 @@ def stack(tmp_path_factory):
             cgroup.leave_headroom(100)
 
             def counted(query, call):
-                wait_until(lambda: call() and prometheus.api("query", query=query)["result"], query, every=0.5)
+                wait_until(
+                    lambda: call() and prometheus.api("query", query=query)["result"],
+                    query,
+                    every=0.5,
+                )
 
             headers = {"traceparent": f"00-{trace}-{'1' * 16}-01"}
             counted(
@@ -62,7 +66,9 @@ def test_an_oom_kill_is_one_page_that_names_the_cause_and_later_resolves(stack):
     wait_until(lambda: states().get("SidecarOomCounter") == "suppressed", states)
     finding = stack.sidecar.wait_for("oom-kill", confidence="certain")
     assert finding["effects"], "there were symptoms"
-    wait_until(lambda: any(post.json["status"] == "resolved" for post in stack.pager.posts), timeout=120)
+    wait_until(
+        lambda: any(post.json["status"] == "resolved" for post in stack.pager.posts), timeout=120
+    )
 
     firing, resolved = (post.json for post in stack.pager.posts)
     assert (firing["status"], resolved["status"]) == ("firing", "resolved")
@@ -71,7 +77,9 @@ def test_an_oom_kill_is_one_page_that_names_the_cause_and_later_resolves(stack):
     assert alert["labels"]["severity"] == finding["severity"]
     assert alert["annotations"]["summary"].startswith(f"oom-kill in {finding['worker']} on ")
     assert alert["annotations"]["runbook_url"] == "docs/runbook.md#oom-kill"
-    assert alert["annotations"]["page_url"].startswith(f"{stack.sidecar.url}/?kind=oom-kill&worker=")
+    assert alert["annotations"]["page_url"].startswith(
+        f"{stack.sidecar.url}/?kind=oom-kill&worker="
+    )
 
 
 def test_the_sidecars_own_webhook_tells_of_it_once_and_of_its_end_once(stack):
@@ -84,8 +92,12 @@ def test_every_query_of_every_panel_returns_data(stack):
     def has_data(expr):
         for name, value in {**VARIABLES, "$instance": f"127.0.0.1:{stack.sidecar.port}"}.items():
             expr = expr.replace(name, value)
-        found = stack.prometheus.api("query_range", query=expr, start=stack.began, end=time.time(), step=1)
-        return any(math.isfinite(float(value)) for each in found["result"] for _, value in each["values"])
+        found = stack.prometheus.api(
+            "query_range", query=expr, start=stack.began, end=time.time(), step=1
+        )
+        return any(
+            math.isfinite(float(value)) for each in found["result"] for _, value in each["values"]
+        )
 
     def empty():
         return [f"{where}: {expr}" for where, expr in queries() if not has_data(expr)]
@@ -96,10 +108,14 @@ def test_every_query_of_every_panel_returns_data(stack):
 def test_an_exemplar_leads_to_the_callers_trace(stack):
     query = "sidecar_request_duration_seconds_bucket"
     found = stack.prometheus.api("query_exemplars", query=query, start=stack.began, end=time.time())
-    assert {each["labels"]["trace_id"] for series in found for each in series["exemplars"]} == {stack.trace}
+    assert {each["labels"]["trace_id"] for series in found for each in series["exemplars"]} == {
+        stack.trace
+    }
 
 
 def test_promtool_finds_no_fault_in_the_metrics(stack):
     page = stack.sidecar.get("/metrics").text
-    done = subprocess.run(["promtool", "check", "metrics"], input=page, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["promtool", "check", "metrics"], input=page, capture_output=True, text=True, check=False
+    )
     assert (done.returncode, done.stdout + done.stderr) == (0, "")

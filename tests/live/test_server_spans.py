@@ -89,7 +89,9 @@ def test_the_founding_error_arrives_as_evidence_with_no_log(old):
     assert "ServerDisconnectedError" in " ".join(spans_cited(finding))
 
     def with_its_id(spans):
-        return [span for span in spans if span.attributes.get("sidecar.finding.id") == finding["id"]]
+        return [
+            span for span in spans if span.attributes.get("sidecar.finding.id") == finding["id"]
+        ]
 
     (incident,) = wait_until(lambda: with_its_id(old.rotel.incident_spans))
     assert incident.name == "incident worker-crash"
@@ -120,16 +122,27 @@ def test_the_route_answers_as_otlp_says(old, media, encoding, body, status):
 def test_under_tls_the_span_is_in_the_callers_trace_with_or_without_the_tap(tmp_path, tapped):
     needs("root", "openssl")
     pem, port, own_port = tmp_path / "tls.pem", free_port(), free_port()
-    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost"
+    make = (
+        "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost"
+    )
     subprocess.run([*make.split(), "-keyout", pem, "-out", pem], check=True, capture_output=True)
     trusting = ssl.create_default_context(cafile=pem)
     command = [sys.executable, "-m", "uvicorn", "asgi_instrumented:app", "--port", port]
     env = {"PYTHONPATH": APPS, "SIDECAR_URL": f"http://127.0.0.1:{own_port}"}
 
     def leave():
-        return abandon(port, "/wait", wrap=lambda plain: trusting.wrap_socket(plain, server_hostname="localhost"))
+        return abandon(
+            port,
+            "/wait",
+            wrap=lambda plain: trusting.wrap_socket(plain, server_hostname="localhost"),
+        )
 
-    with collector() as rotel, Server([*command, "--ssl-certfile", pem], port=port, health="", env=env, ready=False) as server:
+    with (
+        collector() as rotel,
+        Server(
+            [*command, "--ssl-certfile", pem], port=port, health="", env=env, ready=False
+        ) as server,
+    ):
         server.wait_for_log("Uvicorn running")
         watched = ("--server-port", port if tapped else free_port())
         with Sidecar(server, *watched, env=rotel.environ, port=own_port) as sidecar:
@@ -157,7 +170,10 @@ def test_bentomls_own_tracing_needs_only_a_setting(version):
     port = free_port()
     env = own_tracing(version, port) | {"OTEL_BSP_SCHEDULE_DELAY": 500}
     without_tap = ("--server-port", free_port())
-    with bentoml(version, service="Gateway", env=env) as server, Sidecar(server, *without_tap, port=port) as sidecar:
+    with (
+        bentoml(version, service="Gateway", env=env) as server,
+        Sidecar(server, *without_tap, port=port) as sidecar,
+    ):
         assert server.request("/predict", {}).status == 200
         assert server.request("/predict", {"signal": signal.SIGKILL}).status == 500
         (failed,) = wait_until(lambda: sidecar.json("/requests")["requests"])

@@ -16,8 +16,8 @@ from sidecar.linux import clock
 from sidecar.model.kinds import Kind
 from sidecar.model.profile import with_embedded
 from sidecar.model.signs import Says, Sign
-from sidecar.model.spans import InsideView, SpanTotals
-from sidecar.model.traffic import Outcome, Request
+from sidecar.model.spans import InsideView
+from sidecar.model.traffic import Abandoned, Outcome, Request
 from sidecar.servers import profiles
 from sidecar.sources.otlp import SpanSource
 from sidecar.sources.otlp.refusal import MAX_BODY_BYTES, Malformed, Refusal, TooLarge
@@ -151,7 +151,7 @@ def test_a_request_that_the_tap_saw_too_counts_once(intake, peer_port):
     intake.take(body(span(LEFT), span(LEFT)))
     intake.source.hear(tapped(peer_port=peer_port))
     assert len(intake.of(Request)) == 1
-    assert intake.of(SpanTotals)[-1].abandoned == (("http", "disconnect", 1),)
+    assert [(each.reason, each.count) for each in intake.of(Abandoned)] == [("disconnect", 1)]
 
 
 def test_another_request_is_not_taken_for_its_twin(intake):

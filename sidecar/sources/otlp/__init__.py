@@ -1,14 +1,14 @@
 """The server's own error spans, posted to /v1/traces, as facts."""
 
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Hashable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sidecar.model.fact import Dropped
-from sidecar.model.spans import InsideView, SpanTotals
-from sidecar.model.traffic import Request
+from sidecar.model.spans import InsideView
+from sidecar.model.traffic import Abandoned, Request
 from sidecar.sources.base import Context, Source
 from sidecar.sources.otlp.twins import Twins
 
@@ -33,7 +33,6 @@ class SpanSource(Source):
         self._taken: dict[Hashable, None] = {}
         self._waiting: deque[Request] = deque()
         self._twins = Twins()
-        self._abandoned: Counter[tuple[str, str]] = Counter()
         self._dropped = 0
 
     @cached_property
@@ -63,22 +62,21 @@ class SpanSource(Source):
             self._twins.remember(request)
 
     def sample(self) -> None:
-        now, before, due = self.context.now(), self._abandoned.total(), []
+        now, due = self.context.now(), []
         while self._waiting and self._waiting[0].time <= now - WAIT_FOR_TAP_SECONDS:
             due.append(self._waiting.popleft())
         for request, twin in self._twins.pair(due):
             if twin is None:
                 self.context.emit(request)
                 if request.reason:
-                    self._abandoned[request.protocol, request.reason] += 1
+                    self.context.emit(
+                        Abandoned(time=now, protocol=request.protocol, reason=request.reason)
+                    )
             elif twin.route is None:
                 view = InsideView(
                     time=now, started=twin.started, peer_port=twin.peer_port, inside=request
                 )
                 self.context.emit(view)
-        if self._abandoned.total() > before:
-            totals = tuple((*labels, count) for labels, count in self._abandoned.items())
-            self.context.emit(SpanTotals(time=now, abandoned=totals))
 
     def _hold(self, request: Request) -> None:
         if len(self._waiting) < MAX_WAITING:
