@@ -25,6 +25,7 @@ class Says(StrEnum):
     PROGRESS = "progress"  # work is being done
     STARTING = "starting"
     LOADING = "loading"
+    WAITING = "waiting"  # start-up is still waiting for one of its own processes
     READY = "ready"
     UNLOADED = "unloaded"
     STOPPING = "stopping"  # the whole server was told to stop
@@ -32,6 +33,8 @@ class Says(StrEnum):
     PLANNED_EXIT = "planned-exit"  # recycling, reload, scale-down or idle unload of a worker
     WORKER_DIED = "worker-died"  # with `pid`, and `signal`, `code` or `wait_status` where given
     WORKER_UNREACHABLE = "worker-unreachable"  # a call to a worker broke: it has probably died
+    STILL_LISTED = "still-listed"  # the server counts on a worker that is not running
+    POLL_ABANDONED = "poll-abandoned"  # we gave up on a poll, which it may log as a caller leaving
     NO_WORKER = "no-worker"  # nothing is left to serve
     AFTERMATH = "aftermath"  # an error that only ever follows another fault
     FAILED_REQUEST = "failed-request"  # from an access log, with `status` and `route`

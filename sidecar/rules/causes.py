@@ -61,7 +61,7 @@ LINKS = (
     Link(
         _kinds(K.WORKER_TIMEOUT, K.PROBE_KILL),
         _kinds(K.WORKER_HANG, K.EVENT_LOOP_BLOCKED, K.SLOW_START),
-        before=30.0,
+        before=120.0,  # a supervisor may wait out three checks of 30 s
         precursor=True,
     ),
     Link(_kinds(K.CANCEL_KILLS_WORKER), CALLERS_LEAVE, before=900.0, precursor=True),

@@ -46,6 +46,7 @@ LOG = LogFormat(
     marks=("litserve", "LitServe", "LitAPI", "inference-worker"),
     messages=(
         Message("Swagger UI is available at", Says.READY),
+        Message("Shutting down LitServe...", Says.ROUTINE, after=Says.WORKER_DIED),
         Message("Shutting down LitServe...", Says.STOPPING),
         Message("died; shutting down", Says.WORKER_DIED),
         Message(

@@ -8,6 +8,7 @@ from sidecar.config import Options
 from sidecar.model.fact import Fact, SourceState
 from sidecar.model.processes import Exit
 from sidecar.model.profile import Process, Profile
+from sidecar.model.signs import Sign
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,6 +28,7 @@ class Context(Protocol):
     options: Options
     profiles: Sequence[Profile]  # every one that is known
     target: Target | None  # set by the process source; safe to read from any thread
+    said_version: Sign | None  # the last that a log or a route told
     heartbeat: float  # when the watching thread last ran
     after_exit: list[Callable[[Exit], None]]  # called when a process ends, before any rule runs
 

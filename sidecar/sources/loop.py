@@ -15,6 +15,7 @@ from sidecar.linux import clock
 from sidecar.model.fact import Dropped, Fact
 from sidecar.model.processes import Exit
 from sidecar.model.profile import Profile
+from sidecar.model.signs import Says, Sign
 from sidecar.redact import quote
 from sidecar.sources.base import Source, Target
 
@@ -35,6 +36,7 @@ class Loop:
         self.profiles = profiles
         self.target: Target | None = None
         self.after_exit: list[Callable[[Exit], None]] = []
+        self.said_version: Sign | None = None
         self.heartbeat = clock.now()
         self.sampled = threading.Event()  # set once the first facts have been judged
         self._facts: deque[Fact] = deque()
@@ -57,6 +59,8 @@ class Loop:
         if foreign and len(self._facts) >= MAX_QUEUED_FACTS:
             self._dropped += 1
             return
+        if isinstance(fact, Sign) and fact.says is Says.VERSION:
+            self.said_version = fact
         self._facts.append(fact)
         if foreign and not self._woken:
             self._woken = True

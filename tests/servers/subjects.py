@@ -70,7 +70,7 @@ class _RayServer(Server):
         return "is ready at" in self.log()
 
 
-def rayserve(folder, broken, **options):
+def rayserve(folder, broken, env=(), **options):
     shutil.copy(APPS / "rayserve_model.py", folder / "model.py")
     shutil.copy(LAB_APPS / "faults.py", folder)
     # Without this file the dashboard asks cloud metadata addresses where it runs.
@@ -81,6 +81,7 @@ def rayserve(folder, broken, **options):
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,  # a loopback node address
         "RAY_TMPDIR": folder,
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": 100_000_000,
+        **dict(env),
     }
     venv = install.from_pypi("rayserve")
     command = [venv / "bin/serve", "run", "model:app"]
@@ -216,3 +217,4 @@ SUBJECTS = (
         generates=True,
     ),
 )  # fmt: skip
+BY_NAME = {subject.name: subject for subject in SUBJECTS}

@@ -15,7 +15,7 @@ import pytest
 from tests.lab import Cgroup, Pod, Server, Sidecar, private_network, steady, wait_until
 from tests.lab.process import new_folder
 from tests.servers import install, recordings
-from tests.servers.subjects import SUBJECTS, Subject
+from tests.servers.subjects import BY_NAME, SUBJECTS, Subject
 
 pytestmark = [pytest.mark.servers, pytest.mark.timeout(2400)]  # the first run builds vLLM
 
@@ -142,12 +142,41 @@ def test_names_a_model_that_fails_to_load(subject):
 
 
 def test_ollamas_idle_unload_is_no_crash():
-    ollama = next(subject for subject in SUBJECTS if subject.name == "ollama")
-    with watched(ollama, env={"OLLAMA_KEEP_ALIVE": "8s"}) as run:
+    with watched(BY_NAME["ollama"], env={"OLLAMA_KEEP_ALIVE": "8s"}) as run:
         run.warm_up()
-        wait_until(lambda: not run.server.pids(ollama.victim), "the runner to be unloaded")
+        wait_until(lambda: not run.server.pids(run.subject.victim), "the runner to be unloaded")
         run.sidecar.assert_quiet(SETTLE * 2)
         run.record("idle-unload")
+
+
+def test_llamacpps_sleep_is_no_fault_and_is_not_disturbed():
+    with watched(BY_NAME["llamacpp"], args=["--sleep-idle-seconds", 3]) as run:
+        run.warm_up()
+        run.server.wait_for_log("server is entering sleeping state")
+        run.sidecar.assert_quiet(SETTLE * 2)
+        assert "exiting sleeping state" not in run.server.log()
+        run.record("idle-unload")
+
+
+def test_tritons_model_reload_is_no_crash():
+    explicit = ["--model-control-mode=explicit", "--load-model=work"]
+    with watched(BY_NAME["triton"], args=explicit) as run:
+        run.warm_up()
+        for action in ("unload", "load"):
+            assert run.server.request(f"/v2/repository/models/work/{action}", {}).status == 200
+            run.sidecar.assert_quiet(SETTLE * 3)
+        assert run.ask().status == 200
+        run.record("reload")
+
+
+def test_ray_serves_scale_down_is_no_crash():
+    with watched(BY_NAME["rayserve"], env={"SCALE_TO_ZERO": 1}) as run:
+        run.warm_up()
+        wait_until(
+            lambda: not run.server.pids(run.subject.victim), "the replica to be removed", 120
+        )
+        run.sidecar.assert_quiet(SETTLE * 2)
+        run.record("scale-down")
 
 
 def stays_the_only_finding(run, kind):

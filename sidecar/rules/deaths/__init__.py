@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sidecar.model.findings import Benign
-from sidecar.model.processes import Exit, Server, WorkerStarted
+from sidecar.model.processes import Exit, Respawn, Server, WorkerStarted
 from sidecar.model.resources import OomCounterRead, OomKill
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
@@ -30,6 +30,8 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             yield suspicion
         elif death.is_main and (cause := scene.unreplaced_before(death, faults)):
             yield lost.server_left(death, cause, scene)
+        elif _went_down_with_another(death, faults, scene):
+            yield Benign(death.subject)
         elif signs := cancel.signs_of(death, scene):
             yield cancel.ended(death, signs)
             yield from lost.after(death, scene, fault=True, within=cancel.LOST_AFTER)
@@ -44,6 +46,15 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             yield from lost.after(death, scene, fault=True)
     yield from cancel.lost_before_we_came(scene)
     yield from logged.broken_calls(scene)
+
+
+def _went_down_with_another(death: Death, faults: list[Death], scene: Scene) -> bool:
+    """A server that replaces no worker ends the others when one dies, and then ends itself."""
+    if death.exit is None or death.exit.respawn is not Respawn.NEVER:
+        return False
+    end = scene.server_end(death)
+    first = end and scene.unreplaced_before(end, faults)
+    return first is not None and first.time <= death.time
 
 
 def _undecided_until(death: Death, scene: Scene) -> float:

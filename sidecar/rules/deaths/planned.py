@@ -25,6 +25,8 @@ def ended_cleanly(death: Death) -> bool:
 def was_planned(death: Death, scene: Scene) -> bool:
     if death.exit is None:
         return _logged_as_planned(death, scene)
+    if death.exit.routine_signals and _surprised_the_server(death, scene):
+        return False
     if ended_cleanly(death):
         return True
     if death.is_main:
@@ -41,6 +43,12 @@ def was_planned(death: Death, scene: Scene) -> bool:
     if scene.replacement(death) is None and _scaled_down(death, scene.timeline):
         return True
     return death.signal is None and _looks_routine(death, death.exit, scene)
+
+
+def _surprised_the_server(death: Death, scene: Scene) -> bool:
+    """Where an unload is a SIGKILL too, only the server can tell that it did not send this one."""
+    until = min(death.time + LOG_DELAY, scene.replacement(death) or float("inf"))
+    return bool(death.sign or scene.signs(Says.STILL_LISTED, death.time, until))
 
 
 def announced(death: Death, scene: Scene) -> bool:

@@ -1,6 +1,7 @@
 """`worker-hang` at start-up: loading may take any time, but not while nothing at all happens."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sidecar.model.activity import Transfer
 from sidecar.model.findings import Evidence
@@ -20,6 +21,10 @@ from sidecar.rules.progress.waiting import longest_wait
 FLAT_CORES = 0.02  # a supervisor's ticks and our own polls
 FLAT_BYTES = 2 << 20
 TRANSFER_LAG = 11.0  # reads and writes are counted every 10 s
+LOGGED_WAIT = 900.0  # compiling, or reading 100 GB of weights, takes less
+CHECK_THE_WAIT = (
+    "Check what start-up waits for: a download, a file lock, another rank or a service."
+)
 NEWS = (Says.STARTING, Says.LOADING, Says.PROGRESS, Says.WORKER_STARTED)
 
 
@@ -53,11 +58,33 @@ def stalled_start(timeline: Timeline) -> Iterator[Verdict]:
         f"at least {duration(now - since)}.",
         Evidence.at(now, "process", "the server is not ready, and no process of it is at work"),
         fix=(
-            "Check what start-up waits for: a download, a file lock, another rank or a service.",
+            CHECK_THE_WAIT,
             f"If it must wait this long, raise --hang-after (now {duration(hang_after)}).",
         ),
         suspect=suspect,
     )
+
+
+@rule(on=[Sign])
+def stalled_start_in_a_log(timeline: Timeline) -> Iterator[Verdict]:
+    """A finished log whose last word, for a long time, is that start-up still waits."""
+    if timeline.policy.live:
+        return
+    steps = (timeline.latest(Sign, says) for says in (*NEWS, Says.READY))
+    last_step = max((sign.time for sign in steps if sign), default=float("-inf"))
+    waits = [sign for sign in timeline.history(Sign, Says.WAITING) if sign.began >= last_step]
+    if not waits or (waited := waits[-1].time - waits[0].began) < LOGGED_WAIT:
+        return
+    draft = hang_draft(
+        timeline,
+        waits[0].began,
+        waits[-1].time,
+        f"Start-up has stalled: for {duration(waited)} the log says only that it is waiting.",
+        *(Evidence.at(s.began, s.source, s.text, s.where) for s in (waits[0], waits[-1])),
+        fix=(CHECK_THE_WAIT,),
+    )
+    check = "A long download reads the same: run `py-spy dump --pid PID` on each of its processes."
+    yield replace(draft, next_check=check)
 
 
 def _flat(timeline: Timeline, since: float, now: float) -> bool:

@@ -20,6 +20,7 @@ SLICE_SECONDS = 30.0
 NOISE_SHARE = 0.01
 TRAFFIC_SECONDS = 60.0
 MAX_QUOTES = 4
+NOTICED_WITHIN = 3.0  # llama.cpp looks once a second for callers that have left
 
 # After these the worker is missing until the log says that one is ready.
 _LASTING = (Kind.MODEL_LOAD_FAILURE, Kind.CANCEL_KILLS_WORKER)
@@ -30,6 +31,8 @@ def said(timeline: Timeline) -> Iterator[Draft | Again]:
     slices: dict[tuple[Kind, int], list[Sign]] = defaultdict(list)
     named = (sign for kind in WORDINGS for sign in timeline.history(Sign, kind))
     for sign in (*named, *failed_requests(timeline)):
+        if sign.says is Kind.CLIENT_DISCONNECT and _is_our_own_poll(sign, timeline):
+            continue
         if sign.undone_by:
             undoing = timeline.latest(Sign, sign.undone_by)
             if undoing and undoing.time >= sign.time:
@@ -41,6 +44,11 @@ def said(timeline: Timeline) -> Iterator[Draft | Again]:
     for (kind, index), signs in slices.items():
         for pool, own in _by_pool(signs).items():
             yield _draft(kind, f"said:{kind}:{pool}:{index}", own, timeline)
+
+
+def _is_our_own_poll(sign: Sign, timeline: Timeline) -> bool:
+    since = sign.began - NOTICED_WITHIN
+    return bool(timeline.between(Sign, since, sign.time + 1, Says.POLL_ABANDONED))
 
 
 def _by_pool(signs: Sequence[Sign]) -> dict[str, list[Sign]]:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
 from sidecar.model.options import Option, declared
-from sidecar.model.polling import Inquiry, Polling, Route, told
+from sidecar.model.polling import Answer, Inquiry, Polling, Route, told
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import HELPER, Process, Profile, Role, flag, program
 from sidecar.model.settings import Means
-from sidecar.model.signs import Says
+from sidecar.model.signs import Says, Sign
 from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.servers.ollama.log import LOG
 
@@ -30,6 +30,14 @@ SETTINGS = declared(
     Option("OLLAMA_MODELS"),
 )
 
+
+def _missing_runners(answer: Answer) -> Iterator[Sign]:
+    """An unloaded model leaves the list at once. One whose runner was killed stays on it."""
+    runners = [name for name in answer.workers.values() if name.startswith("runner:")]
+    if len(answer.json["models"] or ()) > len(runners):
+        yield told(Says.STILL_LISTED, "/api/ps lists a model that has no runner")
+
+
 # It has no metrics, and nothing shows its queue.
 POLLING = Polling(
     health=Route("/", 11434, "OLLAMA_HOST"),
@@ -38,6 +46,7 @@ POLLING = Polling(
             Route("/api/version", 11434, "OLLAMA_HOST"),
             lambda answer: [told(Says.VERSION, version=answer.json["version"])],
         ),
+        Inquiry(Route("/api/ps", 11434, "OLLAMA_HOST"), _missing_runners),
     ),
 )
 

@@ -41,6 +41,10 @@ MESSAGES = (
     ),
     Message("passed the health check after", Says.PROGRESS),
     Message("times in a row, marking it unhealthy", Kind.WORKER_TIMEOUT, after=Kind.WORKER_HANG),
+    Message(
+        "Health check for ", Kind.WORKER_CRASH, r" failed: ", certain=False
+    ),  # check_health raised
+    Message("times in a row, marking it unhealthy", Says.AFTERMATH, after=Kind.WORKER_CRASH),
     Message("times in a row, marking it unhealthy", Kind.WORKER_TIMEOUT, certain=False),
     Message("failed health check, stopping it", Says.AFTERMATH),
     Message("are UNHEALTHY", Says.AFTERMATH),

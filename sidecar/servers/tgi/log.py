@@ -14,7 +14,7 @@ MESSAGES = (
     Message("signal received, starting graceful shutdown", Says.STOPPING),
     Message("Terminating webserver", Says.STOPPING),
     Message("Shutting down shards", Says.ROUTINE),
-    Message("Waiting for shard to be ready", Says.ROUTINE),
+    Message("Waiting for shard to be ready", Says.WAITING),
     Message("Input validation error", Says.ROUTINE),
     Message("text_generation_router", Says.ROUTINE, r"`inputs`.* must (?:be|have) "),
     Message("Killing webserver", Kind.SHUTDOWN_DROPS_REQUESTS, certain=False),

@@ -14,6 +14,10 @@ LIFE = (
     Message("vLLM server version", Says.STARTING),
     Message("LLM engine (v", Says.LOADING, r"Initializing an? "),
     Message("Starting to load model", Says.LOADING),
+    Message("Loading safetensors checkpoint shards", Says.LOADING),
+    Message("Waiting for output from MQLLMEngine", Says.WAITING, during=Says.STARTING),
+    Message("core engine proc(s) to", Says.WAITING),
+    Message("Waiting for creating a placement group", Says.WAITING),
     Message("Starting vLLM API server", Says.READY),
     Message("Starting vLLM server on", Says.READY),
     Message("[shutdown] API server: shutdown triggered", Says.STOPPING),
@@ -34,6 +38,15 @@ STATISTICS = (
         r"Running: (?P<running>\d+) reqs, (?:Swapped: \d+ reqs, )?"
         r"(?:Waiting|Pending): (?P<waiting>\d+) reqs, "
         r".*?KV cache usage: (?P<kv_cache_used_percent>[\d.]+)%",
+    ),
+    # Preemption is not logged, and requests also wait for --max-num-seqs.
+    Message(
+        _STATS,
+        Kind.KV_CACHE_PRESSURE,
+        r"generation throughput: (?!0\.0 ).*(?:Waiting|Pending): [1-9].*?KV cache usage: "
+        r"(?:9[5-9]|100)\.",
+        certain=False,
+        worker=UNNAMED,
     ),
     Message(_STATS, Says.PROGRESS, r"throughput: (?!0\.0 )"),
 )
@@ -65,11 +78,17 @@ STALLS = (
     Message("No heartbeat received from MQLLMEngine", Kind.WORKER_TIMEOUT, worker=UNNAMED),
     Message("RayChannelTimeoutError", Kind.WORKER_TIMEOUT, worker=UNNAMED),
     Message("Health check timed out after", Kind.WORKER_HANG, certain=False, worker=UNNAMED),
-    Message(_SILENT_PEER, Kind.SLOW_START, certain=False, worker=UNNAMED, during=Says.STARTING),
+    Message(_SILENT_PEER, Says.WAITING, during=Says.STARTING),
     Message(_SILENT_PEER, Kind.WORKER_HANG, certain=False, worker=UNNAMED, undone_by=Says.PROGRESS),
 )
 
 DEATHS = (
+    # The engine ends after any worker's death or error, which is then the one to name.
+    *(
+        Message(literal, Says.AFTERMATH, after=cause)
+        for literal in ("Engine core proc", "engine core exited unexpectedly")
+        for cause in (Says.WORKER_DIED, Kind.WORKER_CRASH, Kind.WORKER_TIMEOUT)
+    ),
     Message(
         "Engine core proc",
         Says.WORKER_DIED,

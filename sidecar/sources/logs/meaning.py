@@ -16,6 +16,10 @@ BESIDES = frozenset({Says.VERSION, Says.SETTING, Says.MEASURES})
 # An exception says more than these do.
 _VAGUE = frozenset({Kind.HANDLER_ERROR, Says.AFTERMATH, Says.ERROR})
 _ENDINGS = frozenset({Kind.MODEL_LOAD_FAILURE, Kind.WORKER_CRASH, Says.WORKER_DIED})
+# A process that was told to stop, or that gave up on another, did not fail by itself.
+_REASONS_TO_END = frozenset(
+    {Kind.PROBE_KILL, Kind.WORKER_TIMEOUT, Kind.WORKER_HANG, Kind.KV_CACHE_PRESSURE}
+)
 _RESOURCES = frozenset(
     {
         *(Kind.SHM_EXHAUSTED, Kind.FD_EXHAUSTED, Kind.PID_LIMIT, Kind.DISK_FULL, Kind.OOM_KILL),
@@ -128,7 +132,6 @@ def _choose(own: list[Hit], raised: list[Hit]) -> list[Hit]:
         ]
         return _choose(exact, []) or resource or [first]
     if first.message.says in _ENDINGS:
-        # A load that was told to stop did not fail.
-        stopped = [hit for hit in raised[:1] if hit.message.says is Kind.PROBE_KILL]
+        stopped = [hit for hit in raised[:1] if hit.message.says in _REASONS_TO_END]
         return stopped or [*resource, first]
     return [first]

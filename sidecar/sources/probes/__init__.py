@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Hashable
+from dataclasses import replace
 
+from sidecar.model.polling import told
 from sidecar.model.settings import Setting
+from sidecar.model.signs import Says
 from sidecar.sources.base import Context, Source, Target
-from sidecar.sources.probes.client import Unreadable
+from sidecar.sources.probes.client import TooSlow, Unreadable
 from sidecar.sources.probes.polls import EVERY, InquiryPoll, Poll, Refused, Visit, polls_for
 from sidecar.sources.probes.reach import endpoint_of, port_of, shares_our_network
 from sidecar.sources.settings import composition, read_settings
@@ -100,6 +103,8 @@ class ProbeSource(Source):
         except ConnectionRefusedError:  # it is stopping, or has yet to accept
             poll.due, poll.endpoint = self.context.now() + EVERY, None
         except Unreadable as error:
+            if isinstance(error, TooSlow):
+                self.context.emit(replace(told(Says.POLL_ABANDONED), time=self.context.now()))
             self._back_off(poll, error)
         else:
             poll.failures, poll.due = 0, self.context.now() + (poll.every or math.inf)

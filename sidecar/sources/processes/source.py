@@ -57,6 +57,7 @@ class ProcessSource(Source):
         age = now - tree.main.started
         if age < STARTING_SECONDS or (due and age < RECOGNISE_SECONDS):
             self._reconsider(tree.main)
+        self._take_said_version(tree.main)
         self._publish(read_ports=due or age < STARTING_SECONDS)
 
     def close(self) -> None:
@@ -73,6 +74,15 @@ class ProcessSource(Source):
                 "share the server's pid namespace (compose: pid: service:NAME; Kubernetes: "
                 "shareProcessNamespace: true), or give --pid or --server-port",
             )
+
+    def _take_said_version(self, main: Member) -> None:
+        """For a server that is no Python distribution."""
+        said, server = self.context.said_version, self._server
+        if said and server and server.version is None and said.time >= main.started - 1:
+            version = quote(said.values.get("version", "unknown"), 32)
+            self._server = replace(server, time=self.context.now(), version=version)
+            self._tree.changed = True
+            self.context.emit(self._server)
 
     def _reconsider(self, main: Member) -> None:
         if self._tree.profiles[0].embeds:

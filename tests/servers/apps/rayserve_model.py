@@ -3,8 +3,17 @@ import asyncio
 import faults
 from ray import serve
 
+TO_ZERO = {
+    "min_replicas": 0,
+    "initial_replicas": 1,
+    "downscale_delay_s": 15,
+    "look_back_period_s": 12,
+}
 
-@serve.deployment(max_ongoing_requests=3)
+
+@serve.deployment(
+    max_ongoing_requests=3, autoscaling_config=TO_ZERO if faults.knob("SCALE_TO_ZERO") else None
+)
 class Model:
     def __init__(self):
         faults.load_model()
