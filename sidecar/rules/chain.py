@@ -97,7 +97,7 @@ def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> C
     # A lasting effect, such as a lost worker, keeps its cause active. A precursor does not.
     lasting = [*drafts, *(draft for draft, link in followers if not link.precursor)]
     failing = any(draft.failing for draft in everything)
-    workers = sorted(filter(None, (draft.worker for draft in drafts)))
+    workers = _workers(drafts)
     folded = replace(
         lead,
         worker=workers[0] if workers else None,
@@ -169,8 +169,14 @@ def _effects(drafts: Iterable[Draft]) -> tuple[Effect, ...]:
     return tuple(effects)
 
 
+def _workers(drafts: Sequence[Draft]) -> list[str]:
+    """A source that can name only the pool means the workers that another has named."""
+    names = {draft.worker for draft in drafts if draft.worker}
+    return sorted(names - {pool_of(name) for name in names if pool_of(name) != name})
+
+
 def _who(drafts: Sequence[Draft]) -> str:
-    workers = sorted({draft.worker for draft in drafts if draft.worker})
+    workers = _workers(drafts)
     if len(workers) <= 2:
         return " and ".join(map(who, workers)) or who(None)
     return f"{who(workers[0])} and {len(workers) - 1} others"

@@ -42,8 +42,9 @@ def said(timeline: Timeline) -> Iterator[Draft | Again]:
                 continue
         slices[Kind(sign.says), int(sign.began // SLICE_SECONDS)].append(sign)
     for (kind, index), signs in slices.items():
-        for pool, own in _by_pool(signs).items():
-            yield _draft(kind, f"said:{kind}:{pool}:{index}", own, timeline)
+        # By place, not name: the first pool gets its name only when some sign gives it.
+        for place, own in enumerate(_by_pool(signs).values()):
+            yield _draft(kind, f"said:{kind}:{place}:{index}", own, timeline)
 
 
 def _is_our_own_poll(sign: Sign, timeline: Timeline) -> bool:

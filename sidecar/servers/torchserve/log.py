@@ -57,6 +57,7 @@ LOG = LogFormat(
             "IllegalStateException: Stream was terminated by error", _CANCEL_KILLS, None, False
         ),
         Message("IllegalStateException: call already closed", Says.AFTERMATH),
+        Message("grpc client call already cancelled, not", Says.AFTERMATH, after=_CANCEL_KILLS),
         Message("grpc client call already cancelled, not", Kind.CLIENT_DISCONNECT, certain=False),
         Message("grpc client call already cancelled", Kind.CLIENT_DISCONNECT, certain=False),
         Message("due to client timeout", Kind.CLIENT_TIMEOUT, r"Drop .*request"),
