@@ -59,6 +59,13 @@ class Routes:
 
         return wait_until(match, self._state(f"{kind} {fields or ''}"), timeout, every=0.1)
 
+    def only_finding(self, kind=None):
+        """The one finding above `info`."""
+        found = self.findings()
+        assert len(found) == 1, self.get("/diagnose?format=text").text
+        assert kind in (None, found[0]["kind"]), found[0]
+        return found[0]
+
     def assert_quiet(self, seconds=0.0):
         """Nothing above `info`, now or at any time in the next `seconds`."""
         until = time.monotonic() + seconds
