@@ -23,6 +23,8 @@ from sidecar.sources.base import Context, Source
 from sidecar.sources.cgroup import CgroupSource
 from sidecar.sources.drift import DriftSource
 from sidecar.sources.event_loops import EventLoopSource
+from sidecar.sources.gpu import GpuSource
+from sidecar.sources.limits import DiskSource, LimitSource
 from sidecar.sources.logs.source import LogSource
 from sidecar.sources.loop import Loop
 from sidecar.sources.otlp import SpanSource
@@ -39,6 +41,9 @@ from sidecar.store.tables import Limits
 SOURCES: tuple[Callable[[Context], Source], ...] = (
     ProcessSource,
     CgroupSource,
+    LimitSource,
+    DiskSource,
+    GpuSource,
     LogSource,
     SettingsSource,
     ProbeSource,

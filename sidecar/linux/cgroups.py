@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -38,17 +39,30 @@ def locate(pid: int, controller: str, proc: Path = Path("/proc")) -> Folders | N
     return None
 
 
-def _mounts(mountinfo: Path, controller: str, version: int) -> list[tuple[str, str]]:
-    """The root and the mount point of each mount of one hierarchy, the topmost mount first."""
-    found = []
+class Mount(NamedTuple):
+    device: str
+    root: str
+    point: str
+    kind: str
+    options: list[str]
+
+
+def mounts(mountinfo: Path) -> Iterator[Mount]:
     for line in _lines(mountinfo):
         mount, _, filesystem = line.partition(" - ")
-        kind, *_, options = filesystem.split(" ")
-        v1 = kind == "cgroup" and controller in options.split(",")
-        if v1 if version == 1 else kind == "cgroup2":
-            root, mount_point = map(_unescape, mount.split(" ")[3:5])
-            found.append((root, mount_point))
-    return found[::-1]
+        device, root, point = map(_unescape, mount.split(" ")[2:5])
+        kind, *_source, options = filesystem.split(" ")
+        yield Mount(device, root, point, kind, options.split(","))
+
+
+def _mounts(mountinfo: Path, controller: str, version: int) -> list[tuple[str, str]]:
+    """The root and the mount point of each mount of one hierarchy, the topmost mount first."""
+    return [
+        (mount.root, mount.point)
+        for mount in mounts(mountinfo)
+        if (mount.kind == "cgroup" and controller in mount.options and version == 1)
+        or (mount.kind == "cgroup2" and version == 2)
+    ][::-1]
 
 
 def _unescape(field: str) -> str:

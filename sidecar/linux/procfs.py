@@ -78,14 +78,17 @@ def ancestors(pid: int) -> list[int]:
     return found
 
 
-def socket_inodes(pid: int) -> set[int]:
-    inodes = set()
-    for fd in os.listdir(f"/proc/{pid}/fd"):
+def descriptor_links(pid: int, most: int | None = None) -> list[str]:
+    """What a process has open; with `most`, an even sample of about that many."""
+    names, links = os.listdir(f"/proc/{pid}/fd"), []
+    for name in names[:: len(names) // most + 1 if most else 1]:
         with suppress(FileNotFoundError):
-            link = os.readlink(f"/proc/{pid}/fd/{fd}")
-            if link.startswith("socket:["):
-                inodes.add(int(link[8:-1]))
-    return inodes
+            links.append(os.readlink(f"/proc/{pid}/fd/{name}"))
+    return links
+
+
+def socket_inodes(pid: int) -> set[int]:
+    return {int(link[8:-1]) for link in descriptor_links(pid) if link.startswith("socket:[")}
 
 
 def open_inside(pid: int, path: str, flags: int = os.O_RDONLY) -> int:

@@ -11,7 +11,8 @@ from sidecar.model.kinds import Confidence, Kind, Severity, Status
 SCHEMA = 1
 
 # Callers can write to these, so alone they never stop a server or fail its health check.
-FORGEABLE_SOURCES = frozenset({"log", "span"})
+# Figures given as context are those of a healthy server too, and vouch for nothing.
+FORGEABLE_SOURCES = frozenset({"log", "span", "context"})
 
 # Filled into a summary or an effect once repeats have been folded.
 WHO = "{who}"  # "runner classifier #1", or "worker 1 and 3 others"
@@ -67,6 +68,7 @@ class Draft:
     count: int = 1
     next_check: str | None = None
     as_effect: str | None = None  # the wording under a cause, where it differs from `summary`
+    forecast: bool = False  # it has not happened yet, so it explains nothing else
     ongoing: bool = False  # still so now, which keeps the finding active
     failing: bool = False  # the server cannot serve now, or has lost capacity for good
     values: Mapping[str, str] = field(default_factory=dict)  # for the profile's fixes

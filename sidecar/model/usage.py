@@ -3,7 +3,6 @@
 from sidecar.model.processes import WorkerSample
 from sidecar.model.timeline import Timeline
 
-
 SAMPLE_GAP = 1.5
 
 

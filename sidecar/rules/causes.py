@@ -50,6 +50,9 @@ LINKS = (
         precursor=True,
     ),
     Link(_kinds(K.GPU_HELD), _kinds(K.GPU_OOM)),
+    Link(_kinds(K.GPU_UNAVAILABLE), _kinds(K.CPU_FALLBACK)),
+    # "No space left on device" does not say which device.
+    Link(_kinds(K.SHM_EXHAUSTED), _kinds(K.DISK_FULL), before=6.0),
     Link(EXHAUSTION | GPU_FAILURES, _kinds(K.MODEL_LOAD_FAILURE, K.HANDLER_ERROR), after=30.0),
     Link(_kinds(K.OOM_KILL), _kinds(K.MODEL_LOAD_FAILURE), same_pool=True),
     Link(KILLERS | EXHAUSTION | GPU_FAILURES, _kinds(K.WORKER_CRASH), same_pool=True),

@@ -52,7 +52,7 @@ def _parents(drafts: Sequence[Draft]) -> dict[int, tuple[int, Link]]:
             index
             for kind in sorted(link.causes.intersection(by_kind))
             for index in by_kind[kind]
-            if drafts[index].severity is not Severity.INFO
+            if drafts[index].severity is not Severity.INFO and not drafts[index].forecast
         ]
         if not causes:
             continue

@@ -30,7 +30,9 @@ def test_an_oom_kill_of_the_server_is_printed_before_the_exit(run, port, cgroup)
         server.request("/predict", {"mb": 900})
         assert server.wait() == 137
         last_words = server.log().rpartition("/health")[2]
-        assert all(word in last_words for word in ("oom-kill", "certain", "SIGKILL", "What to change"))
+        assert all(
+            word in last_words for word in ("oom-kill", "certain", "SIGKILL", "What to change")
+        )
         assert "standard input" not in last_words
 
 

@@ -204,7 +204,7 @@ WORDINGS = {
         _CRITICAL,
     ),
     Kind.DISK_FULL: Wording(
-        "The server ran out of disk space.",
+        "A write failed for lack of space on its device.",
         "Free space, or put caches and temporary files (HF_HOME, TMPDIR) on a larger volume: "
         "`volumes` in compose; a volume or `ephemeral-storage` in Kubernetes.",
         "Run `df -h` and `df -i` in the container.",

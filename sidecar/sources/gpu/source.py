@@ -1,0 +1,96 @@
+"""Turns NVML's answers into facts, from a thread that may be left behind if a query blocks."""
+
+import ctypes
+import os
+import threading
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sidecar.model.gpu import GpuAccess, Xid
+from sidecar.sources.base import Context, Source
+from sidecar.sources.gpu import owners
+
+if TYPE_CHECKING:
+    from sidecar.sources.gpu.nvml import Nvml
+
+NO_DRIVER_SECONDS = 3600.0  # between looks for a driver
+PATIENCE = 10.0  # NVML takes a second or two to start, and for ever on some broken devices
+RESURVEY_SECONDS = 15.0
+ENABLE = (
+    "give the sidecar NVML, which claims no GPU: runtime: nvidia, with NVIDIA_VISIBLE_DEVICES=all "
+    "and NVIDIA_DRIVER_CAPABILITIES=utility (Kubernetes: the same variables)"
+)
+
+
+def has_library() -> bool:
+    try:
+        ctypes.CDLL("libnvidia-ml.so.1")
+    except OSError:
+        return False
+    return True
+
+
+class GpuSource(Source):
+    name = "gpu"
+    every = 5.0
+    blocking = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._nvml: Nvml | None = None
+        self._looking: threading.Thread | None = None
+        self._holders = owners.holders(None)
+        self._surveyed: object = None
+        self._access: GpuAccess | None = None
+
+    def sample(self) -> None:
+        if self._looking is None and not has_library():
+            self.every = NO_DRIVER_SECONDS
+            if os.path.exists("/proc/driver/nvidia/version"):
+                self.blind("this machine has an NVIDIA driver, but the sidecar has no NVML", ENABLE)
+            return
+        self.every = GpuSource.every
+        if self._looking is None or not self._looking.is_alive():
+            self._looking = threading.Thread(target=self._look, name="nvml", daemon=True)
+            self._looking.start()
+        self._looking.join(PATIENCE)
+        if self._looking.is_alive():
+            reason = "NVML does not answer, as happens on a broken device"
+            self.blind(reason, "run `nvidia-smi` and `dmesg | grep Xid` on the host")
+
+    def _look(self) -> None:
+        from sidecar.sources.gpu.nvml import Nvml, Unavailable
+
+        try:
+            self._nvml = self._nvml or Nvml()
+        except Unavailable as error:
+            self.blind(f"NVML would not start: {error}", ENABLE)
+            self._survey(str(error) if error.driver_broken else None)
+            return
+        self._survey(None)
+        now = self.context.now()
+        for device in self._nvml.devices(now):
+            self.context.emit(owners.attribute(device, self._holders, host_pids=owners.on_host()))
+        for index, code in self._nvml.xids():
+            self.context.emit(Xid(time=now, index=index, code=code))
+        self.sees()
+
+    def _survey(self, driver_error: str | None) -> None:
+        """Stale knowledge could call the server's own memory foreign, so holders are always read."""
+        target, now = self.context.target, self.context.now()
+        self._holders = owners.holders(target)
+        held = bool(self._holders.minors)
+        survey = target and target.started, held, now // RESURVEY_SECONDS
+        if target is None or survey == self._surveyed or not self._holders.complete:
+            return
+        self._surveyed = survey
+        access = GpuAccess(
+            time=0,
+            granted=owners.was_granted(target),
+            cuda_loaded=held or owners.has_loaded_cuda(target),
+            has_device_open=held,
+            driver_error=driver_error,
+        )
+        if access != self._access:
+            self._access = access
+            self.context.emit(replace(access, time=now))
