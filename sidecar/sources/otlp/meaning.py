@@ -43,7 +43,7 @@ class Translator:
     def signs(self, span: FailedSpan) -> list[Sign]:
         if span.serving and _is_chore(span):
             return []
-        facts = Facts("", numbered=False)
+        facts = Facts("", numbered=False, quoting=True)
         for exception in span.exceptions[:MAX_EXCEPTIONS]:
             frames = exception.get("exception.stacktrace", "")[-MAX_FRAMES:]
             line = _exception_line(exception, frames)
