@@ -22,7 +22,7 @@ from tests.lab import (
     wait_until,
 )
 
-HANG_AFTER = 4
+HANG_AFTER = 3
 NO_PTRACE = ("setpriv", "--bounding-set=-sys_ptrace", "--inh-caps=-sys_ptrace")
 NO_TAP = ("setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw")
 
