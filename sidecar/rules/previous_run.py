@@ -72,6 +72,7 @@ def _crash(run: PreviousRun, subject: str) -> Draft:
     return Draft(
         subject=subject,
         kind=Kind.WORKER_CRASH,
+        topic="unseen-end",
         confidence=Confidence.SUSPECTED,
         severity=Severity.WARNING,
         first_seen=run.last_look,
@@ -95,7 +96,8 @@ def _out_of_memory(crash: Draft, run: PreviousRun, memory: Memory, limit: int) -
         worker=run.largest.worker if run.largest else None,
         summary=f"The server was probably killed for memory{TIMES}, at {use}, "
         "and the sidecar died with it.",
-        evidence=(*crash.evidence, Evidence.at(memory.time, "cgroup", seen)),
+        evidence=(Evidence.at(memory.time, "cgroup", seen), *crash.evidence),
+        topic="",
         fix=(f"Raise the memory limit (now {size(limit)}), or make the server hold less.", OUTLIVE),
         precursors=(run.growth,) if run.growth else (),
     )

@@ -15,6 +15,7 @@ from sidecar.model.settings import Setting
 from sidecar.model.stacks import StackDump
 from sidecar.model.timeline import Timeline
 from sidecar.redact import MASK, quote
+from sidecar.report import stacks
 from sidecar.store.codec import encode, encode_facts
 from sidecar.store.tables import PackedScene, unpack
 
@@ -111,12 +112,9 @@ def _appendix(manifest: Manifest, contents: Contents) -> str:
     )
 
 
-def _stack_lines(dump: StackDump) -> Iterable[str]:
-    yield f"{dump.worker}, pid {dump.pid}, {date_of(dump.time):%H:%M:%S} UTC ({dump.reason})"
-    for thread in dump.threads:
-        yield f"  {', '.join(thread.names)}{' (idle)' if thread.idle else ''}"
-        for frame in () if thread.idle else thread.frames:
-            yield f"  {'>' if frame.own else ' '} {frame.function} ({frame.file}:{frame.line})"
+def _stack_lines(dump: StackDump) -> list[str]:
+    taken = f"{date_of(dump.time):%H:%M:%S} UTC ({dump.reason})"
+    return [taken, *stacks.render(dump).splitlines(), ""]
 
 
 def _option_lines(options: Options) -> Iterable[str]:

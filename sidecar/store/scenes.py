@@ -3,6 +3,7 @@
 import json
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from threading import Lock
 
 from sidecar.model.incident import REWORD_SECONDS, Incident, Scene
@@ -80,6 +81,7 @@ class Scenes:
         return young or _outline(written.incident) != _outline(scene.incident)
 
 
+@lru_cache(maxsize=1)  # an open page asks for the same one every few seconds
 def timeline_around(scene: PackedScene) -> Timeline:
     """The scene and its aftermath together."""
     parts = (unpack(packed) for packed in (scene.timeline, scene.aftermath) if packed)

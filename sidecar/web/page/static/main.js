@@ -8,6 +8,7 @@ import { clock, poolOf } from "./words.js";
 
 const REFRESH_MS = 2000;
 const PAGE = 10;
+const NARROWEST = 200;
 
 const byId = (id) => document.getElementById(id);
 const address = new URLSearchParams(location.search);
@@ -84,7 +85,8 @@ function draw({ diagnosis, view, past }) {
   show("findings", { shown, merged: view.finding?.merged_into }, findings);
   const present = incident ? {} : diagnosis;
   show("vitals", { vitals: present.vitals ?? [], checked: present.checked ?? [] }, vitals);
-  const width = byId("plots").clientWidth - 2 * parseFloat(getComputedStyle(byId("plots")).paddingLeft);
+  const padding = parseFloat(getComputedStyle(byId("plots")).paddingLeft);
+  const width = Math.max(NARROWEST, byId("plots").clientWidth - 2 * padding);
   const reading = byId("plots").querySelector(".tip:not([hidden])");
   if (!reading) show("plots", { charts: view.charts, findings: shown, width }, plots);
   show("processes", view.processes, processes);

@@ -5,7 +5,7 @@ import { clock, cores, plain, size } from "./words.js";
 
 const LEFT = 56;
 const RIGHT = 8;
-const TOP = 10;
+const TOP = 14;
 const HEIGHT = 96;
 const LANE = 17;
 const MAX_LANES = 4;
@@ -16,9 +16,11 @@ export function plots({ charts, findings, width }) {
   const x = (time) => LEFT + (Math.max(0, Math.min(1, (time - start) / (end - start))) * (width - LEFT - RIGHT));
   const marks = marksOf(charts, findings);
   const frame = { ...charts, width, x, marks };
+  const [legend, ...memory] = panel(frame, "Memory", charts.memory, size, 2 ** 20, lines);
   return [
+    legend,
     flags(frame),
-    panel(frame, "Memory", charts.memory, size, 2 ** 20, lines),
+    memory,
     panel(frame, "CPU", charts.cpu, cores, 1, lines, plain),
     panel(frame, "Requests a second", charts.traffic, plain, 1, bars),
     axis(frame),
@@ -52,17 +54,17 @@ function flags({ marks, x, width }) {
   });
   const deaths = marks.filter((mark) => mark.text).map(({ from, tone, text }) => {
     const place = { x: x(from), y: (lanes.length + 1) * LANE - 2, "text-anchor": "middle" };
-    return svg(`text.flag.${tone}`, place, "✕", svg("title", text));
+    return svg(`text.flag.${tone}`, place, "✖", svg("title", text));
   });
   const height = (lanes.length + Math.sign(deaths.length)) * LANE;
-  return svg("svg", { width, height }, labels, deaths);
+  return svg("svg.flags", { width, height }, labels, deaths);
 }
 
 function panel(frame, title, { series, limits, note }, word, unit, draw, tick = word) {
   const { x, width, marks, points } = frame;
   const keys = series.map((each) => h(`span.key.${each.tone}`, each.name));
-  const legend = h("div.legend", h("strong", title), keys, note && h("span", note));
-  if (!series.length) return legend;
+  const legend = h("div.legend", h("strong", title), keys, note && h("i", note));
+  if (!series.length) return [legend];
   const sums = Array.from({ length: points }, (_, i) => series.reduce((sum, each) => sum + (each.values[i] ?? 0), 0));
   const values = draw === bars ? sums : series.flatMap((each) => each.values);
   const peak = Math.max(...values, ...limits.map((limit) => limit.value), unit / 10) * 1.08;
@@ -76,7 +78,7 @@ function panel(frame, title, { series, limits, note }, word, unit, draw, tick = 
       svg("text", { x: LEFT - 7, y: y(value) + 4, "text-anchor": "end" }, tick(value)),
     ]),
     marks.map(({ from, to, tone }) => [
-      svg(`rect.span.${tone}`, { x: x(from), y: 0, width: x(to) - x(from), height: y(0) }),
+      svg(`rect.span.${tone}`, { x: x(from), y: 0, width: Math.max(0, x(to) - x(from)), height: y(0) }),
       svg(`line.mark.${tone}`, { x1: x(from), x2: x(from), y1: 0, y2: y(0) }),
     ]),
     draw(series, (index) => x(timeOf(frame, index)), y),
@@ -136,7 +138,7 @@ function tip(frame, picture, series, word) {
     box.replaceChildren(
       h("b", clock(to)),
       ...rows.map((each) => h("p", h(`span.key.${each.tone}`, each.name), h("b", word(each.values[index])))),
-      ...frame.marks.filter((mark) => mark.text && mark.from > from && mark.from <= to).map((mark) => h("p", `✕ ${mark.text}`)),
+      ...frame.marks.filter((mark) => mark.text && mark.from > from && mark.from <= to).map((mark) => h("p", `✖ ${mark.text}`)),
     );
     const at = frame.x(to);
     for (const [name, value] of Object.entries({ x1: at, x2: at, y2: TOP + HEIGHT })) cursor.setAttribute(name, value);
