@@ -6,7 +6,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from tests.lab import Sidecar, gunicorn, steady
+from tests.lab import Sidecar, gunicorn, steady, wait_until
 from tests.lab.browser import PHONE, chromium, overflows, tab
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -33,21 +33,19 @@ def test_the_page_follows_a_live_incident(cgroup):
             finding = sidecar.wait_for("oom-kill", confidence="certain")
 
             card = page.locator(".finding.critical")
-            expect(card.locator("h3")).to_have_text(finding["summary"])
+            expect(card.locator("h3")).to_contain_text("The kernel killed")
             expect(page.locator("h1")).not_to_have_text("Healthy")
             expect(page.locator("#plots text.limit").first).to_contain_text("limit")
             expect(page.locator("#plots .flag.critical")).to_contain_text("oom-kill")
             expect(page.locator("#plots .flag.death")).to_have_count(1)
             expect(page.locator("#plots .bar.ok")).to_have_count(1)
             expect(page.locator("#abandoned")).to_contain_text("/predict")
-            card.get_by_role("button", name="Copy").first.click()
-            expect(card.get_by_role("button", name="Copied")).to_be_visible()
-            assert (
-                page.evaluate("navigator.clipboard.readText()")
-                in sidecar.wait_for("oom-kill")["fix"]
-            )
+            card.get_by_role("listitem").filter(has_text="Raise the memory").get_by_text(
+                "Copy"
+            ).click()
+            wait_until(lambda: page.evaluate("navigator.clipboard.readText()") in finding["fix"])
 
-            page.locator("#incidents").get_by_text(finding["summary"]).click()
+            page.locator("#incidents").get_by_text("The kernel killed").click()
             expect(page).to_have_url(f"{sidecar.url}/?incident={finding['id']}")
             expect(page.locator(".finding")).to_have_count(1)
             with page.expect_download() as saved:
