@@ -19,7 +19,7 @@ HALF_CLOSE_SECONDS = 0.05
 
 METHODS = (b"GET ", b"POST ", b"PUT ", b"DELETE ", b"HEAD ", b"PATCH ", b"OPTIONS ")
 _REQUEST_LINE = re.compile(
-    rb"(?:\r\n)?(GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS) ([^ ?\r]{1,%d})[^ \r]* HTTP/1\.[01]\r"
+    rb"(?:\r\n)?(GET|POST|PUT|DELETE|HEAD|PATCH|OPTIONS) ([^ ?\r]{1,%d}+)[^ \r]*+ HTTP/1\.[01]\r"
     % MAX_PATH_BYTES
 ).match
 _STATUSES = {b"HTTP/1.%d %d" % (minor, n): n for minor in (0, 1) for n in range(100, 600)}

@@ -46,6 +46,7 @@ def _template(protocol: str, path: bytes | None) -> str | None:
     return "/" + "/".join(kept) + ("/…" if len(segments) > MAX_SEGMENTS else "")
 
 
+@lru_cache(maxsize=256)
 def _is_name(segment: str) -> bool:
     if not segment:
         return True

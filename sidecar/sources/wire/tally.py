@@ -4,6 +4,7 @@ import socket
 from collections import Counter, deque
 from dataclasses import replace
 from heapq import nsmallest
+from math import isclose
 from typing import Any
 
 from sidecar.model.fact import Fact
@@ -43,6 +44,7 @@ class Tally:
         self._wasted = 0.0
         self._arrived = self._ended = 0  # since the last `traffic`
         self._recent: deque[tuple[float, int]] = deque()  # how many ended, by time
+        self._last_idle: dict[int, float] = {}  # by port
         self._keep_alive: dict[int, float] = {}
         self._events: list[Request | LateReply] = []
 
@@ -100,8 +102,11 @@ class Tally:
             self._add(LateReply(time=time, route=route, started=exchange.started, left=left))
 
     def closed_idle(self, port: int, seconds: float) -> None:
+        """One close may be a stop. Two after the same time are a timer."""
         if seconds >= SHORTEST_KEEP_ALIVE:
-            self._keep_alive[port] = seconds
+            if isclose(seconds, self._last_idle.get(port, 0.0), rel_tol=0.02):
+                self._keep_alive[port] = seconds
+            self._last_idle[port] = seconds
 
     def _end(self, exchange: Exchange, outcome: Outcome) -> bool:
         if exchange.route.counted:
