@@ -58,7 +58,7 @@ class ProcessSource(Source):
         if age < STARTING_SECONDS or (due and age < RECOGNISE_SECONDS):
             self._reconsider(tree.main)
         self._take_said_version(tree.main)
-        self._publish(read_ports=due or age < STARTING_SECONDS)
+        self._publish(read_ports=due or age < STARTING_SECONDS or not self._listeners)
 
     def close(self) -> None:
         self._tree.clear()
