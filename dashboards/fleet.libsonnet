@@ -33,7 +33,7 @@ function(config)
     ]),
     g.plot('Share of the traffic', "Each replica's requests over the mean of its job: at 100% it takes a fair share.", 'percentunit', [
       local requests = 'sum by (job, instance) (rate(sidecar_requests_total{$sel}[$__rate_interval]) / on (job, instance) group_left sidecar_tap_coverage_ratio{$sel})';
-      worst('%s / on (job) group_left (avg by (job) (%s) > 0)' % [requests, requests]),
+      worst('%s / on (job) group_left () (avg by (job) (%s) > 0)' % [requests, requests]),
     ]),
     g.table(
       'Blind spots',

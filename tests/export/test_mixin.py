@@ -17,9 +17,10 @@ from sidecar.export.metrics import families
 from sidecar.export.mixin import build
 from sidecar.model.kinds import Kind
 from sidecar.rules.causes import LINKS
-from tests.lab import ROOT, needs, sidecar_command
+from tests.lab import ROOT, needs, sidecar_command, wait_until
 from tests.lab.envs import uv
-from tests.lab.monitoring import dashboards, queries
+from tests.lab.monitoring import Alertmanager, dashboards, queries
+from tests.lab.receiver import receiver
 
 TESTS = sorted(ROOT.glob("alerts/*.test.yml"))
 
@@ -76,6 +77,32 @@ def test_a_cause_inhibits_only_what_the_sidecar_holds_it_to_explain():
     }
     assert ("oom-kill", "connection-dropped") in inhibited
     assert inhibited <= explained
+
+
+def test_a_bad_rollout_is_one_page_and_a_symptom_elsewhere_is_another(tmp_path):
+    def alert(kind, instance, severity="critical"):
+        name = "Sidecar" + kind.title().replace("-", "")
+        labels = {"job": "models", "instance": instance, "kind": kind, "severity": severity}
+        return {"labels": {"alertname": name, **labels}}
+
+    config = yaml.safe_load((ROOT / "alerts/alertmanager.yml").read_text())
+    with receiver() as pager:
+        config["route"]["group_wait"] = "2s"
+        config["receivers"][0]["webhook_configs"][0]["url"] = pager.url
+        (tmp_path / "config.yml").write_text(yaml.safe_dump(config))
+        with Alertmanager(tmp_path / "config.yml") as alertmanager:
+            alerts = [alert("idle-spin", "c", "info"), *(alert("oom-kill", each) for each in "ab")]
+            alerts += [alert("client-timeout", each, "warning") for each in "ac"]
+            assert alertmanager.request("/api/v2/alerts", alerts).status == 200
+            wait_until(lambda: len(pager.posts) >= 2)
+    pages = [
+        (
+            post.json["groupLabels"]["kind"],
+            sorted(a["labels"]["instance"] for a in post.json["alerts"]),
+        )
+        for post in pager.posts
+    ]
+    assert sorted(pages) == [("client-timeout", ["c"]), ("oom-kill", ["a", "b"])]
 
 
 def test_every_query_reads_a_metric_that_exists():

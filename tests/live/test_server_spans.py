@@ -12,6 +12,7 @@ import sys
 import time
 from types import SimpleNamespace
 
+import grpc
 import pytest
 
 from sidecar.sources.otlp.refusal import MAX_BODY_BYTES
@@ -118,7 +119,8 @@ def test_the_route_answers_as_otlp_says(old, media, encoding, body, status):
     assert request(old.sidecar.port, "/v1/traces", body, headers=headers).status == status
 
 
-@pytest.mark.parametrize("tapped", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("tapped", [True, False])
 def test_under_tls_the_span_is_in_the_callers_trace_with_or_without_the_tap(tmp_path, tapped):
     needs("root", "openssl")
     pem, port, own_port = tmp_path / "tls.pem", free_port(), free_port()
@@ -151,6 +153,36 @@ def test_under_tls_the_span_is_in_the_callers_trace_with_or_without_the_tap(tmp_
         assert {span.name for span in rotel.request_spans} == {"POST /wait"}
         sources = {span.attributes["sidecar.source"] for span in rotel.request_spans}
         assert sources == {"wire" if tapped else "span"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tapped", [True, False])
+def test_a_grpc_deadline_counts_once_with_or_without_the_tap(tapped):
+    needs("root")
+    port, own_port = free_port(), free_port()
+    command = [sys.executable, APPS / "grpc_instrumented.py", port]
+    env = {"SIDECAR_URL": f"http://127.0.0.1:{own_port}"}
+    watched = ("--server-port", port if tapped else free_port())
+    with (
+        collector() as rotel,
+        Server(command, port=port, health="", env=env, ready=False) as server,
+    ):
+        server.wait_for_log("serving")
+        with (
+            Sidecar(server, *watched, env=rotel.environ, port=own_port) as sidecar,
+            grpc.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel,
+        ):
+            wait_until(lambda: sidecar.metric("sidecar_tap_coverage_ratio") == 1)
+
+            def expire():
+                trace = secrets.token_hex(16)
+                metadata = [("traceparent", f"00-{trace}-{'1' * 16}-01")]
+                with pytest.raises(grpc.RpcError):
+                    channel.unary_unary("/lab.Model/Predict")(b"", timeout=1.5, metadata=metadata)
+                return trace
+
+            assert_each_counts_once(sidecar, rotel, [expire(), expire()], expire)
+            assert sidecar.metric(ABANDONED, protocol="grpc", reason="deadline") == 3
 
 
 def own_tracing(version, port):
