@@ -13,7 +13,7 @@ STALE_WITHOUT_ZONE = 15 * 3600.0
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _MONTH = f"(?P<name>{'|'.join(_MONTHS)})"
-_TIME = re.compile(r":(\d\d):(\d\d)([.,]\d+)?(Z| ?[+-]\d\d:?\d\d\b| UTC| [AP]M)?")
+_TIME = re.compile(r":(\d\d):(\d\d)(?!:\d\d\b)([.,]\d+)?(Z| ?[+-]\d\d:?\d\d\b| UTC| [AP]M)?")
 # What may stand before the hour.
 _DATES = tuple(
     re.compile(pattern + r"(?P<hour>\d\d?)$")

@@ -20,7 +20,7 @@ class File:
     path: str
     fd: int
     offset: int
-    start: bytes = b""  # its first bytes, by which a copy is known
+    starts: tuple[bytes, ...] = ()  # its first bytes, now and before a truncation: a copy has them
     unnamed_since: float | None = None
     _mark: bytes = b""  # the last bytes read: if they change, the file was truncated and refilled
 
@@ -42,7 +42,7 @@ class File:
         if lag <= beyond:
             return 0
         self.offset += lag
-        self.start = os.pread(self.fd, _MARK_BYTES, 0)
+        self.starts = (os.pread(self.fd, _MARK_BYTES, 0),)
         self._mark = os.pread(
             self.fd, min(self.offset, _MARK_BYTES), max(0, self.offset - _MARK_BYTES)
         )
@@ -51,7 +51,7 @@ class File:
     def read(self) -> bytes:
         data = os.pread(self.fd, BLOCK, self.offset)
         if data and not self.offset:
-            self.start = data[:_MARK_BYTES]
+            self.starts = (*self.starts[-1:], data[:_MARK_BYTES])
         self.offset += len(data)
         self._mark = (self._mark + data[-_MARK_BYTES:])[-_MARK_BYTES:]
         return data
@@ -107,7 +107,7 @@ class Files:
     def _is_copy(self, file: File) -> bool:
         start = os.pread(file.fd, _MARK_BYTES, 0)
         return any(
-            other.start and start.startswith(other.start) and file.path.startswith(other.path)
+            start.startswith(other.starts) and file.path.startswith(other.path)
             for other in self.open.values()
             if other.path != file.path
         )

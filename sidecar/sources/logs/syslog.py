@@ -12,7 +12,7 @@ _RFC_5424 = re.compile(
 )
 # Docker's default form is RFC 3164 with an RFC 3339 time. The host may be missing.
 _RFC_3164 = re.compile(
-    r"<\d{1,3}>(?:(?:\w{3} [ \d]\d \d\d:\d\d:\d\d|\d{4}-\S+) (?:[^\s:]+ )??)?"
+    r"<\d{1,3}>(?:(?:\w{3} [ \d]\d \d\d:\d\d:\d\d|\d{4}-\S+) (?:[^\s:]+ (?=\S+:(?: |$)))?)?"
     r"(?:(?P<tag>[^\s\[]+?)(?:\[\d+\])?:(?: |$))?"
 )
 
