@@ -1,0 +1,43 @@
+"""Exits and messages that look like faults on some servers, and are not."""
+
+import pytest
+
+from sidecar.model.kinds import Kind
+from sidecar.model.processes import Respawn
+from sidecar.model.signs import Says
+from tests.rules.story import MAIN, Story
+
+
+@pytest.mark.parametrize("said", [None, Says.STILL_LISTED, Says.WORKER_DIED])
+def test_a_routine_sigkill_is_a_crash_only_if_it_surprises_the_server(said):
+    story = Story("runner:0")
+    story.exit("runner:0", signal=9, routine_signals=(9,), respawn=Respawn.ON_DEMAND)
+    story.wait(2)
+    if said:
+        story.log(said)
+    story.wait(4)
+    assert story.verdicts == ([("worker-crash", "certain")] if said else [])
+
+
+@pytest.mark.parametrize("server_ends", [True, False])
+def test_siblings_that_go_down_with_the_server_are_one_failure(server_ends):
+    story = Story("scheduler:0", "detokenizer:0")
+    story.exit("scheduler:0", signal=11, respawn=Respawn.NEVER)
+    story.wait(5)
+    story.exit("detokenizer:0", signal=9, respawn=Respawn.NEVER)
+    story.wait(2)
+    if server_ends:
+        story.exit(MAIN, signal=9)
+    story.wait(4)
+    others = set() if server_ends else {"detokenizer:0"}
+    assert {finding.worker for finding in story.findings} == {"scheduler:0", *others}
+
+
+@pytest.mark.parametrize(("earlier", "found"), [(1, []), (20, ["client-disconnect"])])
+def test_a_poll_that_we_gave_up_on_is_no_caller_leaving(earlier, found):
+    story = Story()
+    story.log(Says.POLL_ABANDONED, source="probe")
+    story.wait(earlier)
+    story.log(Kind.CLIENT_DISCONNECT, certain=False)
+    story.wait(4)
+    assert [finding.kind for finding in story.engine.diagnosis().findings] == found
