@@ -25,6 +25,12 @@ def within(version: str | None, since: str | None = None, before: str | None = N
     return not too_old and not too_new
 
 
+def is_among(version: str, oldest: str, newest: str) -> bool:
+    """`newest` names a series: "1.7" holds 1.7.3, and "2" every 2.x."""
+    digits = newest.count(".") + 1
+    return within(version, oldest) and version_key(version)[:digits] <= version_key(newest)[:digits]
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     """What a fix may draw on."""

@@ -56,6 +56,7 @@ class Profile:
     # Names a process beneath the main one. None leaves it to the generic naming.
     identify: Callable[[Process], Role | None] = lambda process: None
     distributions: tuple[str, ...] = ()  # Python distributions whose version is the server's
+    versions: tuple[str, str] | None = None  # the oldest and the newest series that it knows
     embeds: tuple[
         str, ...
     ] = ()  # profiles whose knowledge also applies, and that this one outranks

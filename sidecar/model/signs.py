@@ -37,6 +37,7 @@ class Says(StrEnum):
     POLL_ABANDONED = "poll-abandoned"  # we gave up on a poll, which it may log as a caller leaving
     NO_WORKER = "no-worker"  # nothing is left to serve
     AFTERMATH = "aftermath"  # an error that only ever follows another fault
+    BAD_REQUEST = "bad-request"  # the caller's mistake, which the server answers with 4xx
     FAILED_REQUEST = "failed-request"  # from an access log, with `status` and `route`
 
 

@@ -149,6 +149,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="kserve",
     title="KServe",
+    versions=("0.10", "0.21"),
     recognise=recognise,
     identify=identify,
     distributions=("kserve",),

@@ -46,7 +46,6 @@ LOG = LogFormat(
     marks=("litserve", "LitServe", "LitAPI", "inference-worker"),
     messages=(
         Message("Swagger UI is available at", Says.READY),
-        Message("Shutting down LitServe...", Says.ROUTINE, after=Says.WORKER_DIED),
         Message("Shutting down LitServe...", Says.STOPPING),
         Message("died; shutting down", Says.WORKER_DIED),
         Message(
@@ -131,6 +130,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="litserve",
     title="LitServe",
+    versions=("0.2", "0.2"),
     recognise=lambda process, family: bool(file_using(process, "litserve", "LitServer")),
     identify=identify,
     distributions=("litserve",),

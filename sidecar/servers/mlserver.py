@@ -162,6 +162,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="mlserver",
     title="MLServer",
+    versions=("1.3", "1.7"),
     recognise=lambda process, family: (
         program(process.argv) == "mlserver" and "start" in process.argv
     ),

@@ -165,6 +165,7 @@ FIXES = (
 PROFILE = Profile(
     name="tfserving",
     title="TensorFlow Serving",
+    versions=("1.12", "2"),
     recognise=lambda process, family: program(process.argv) == "tensorflow_model_server",
     settings=settings,
     log=LOG,

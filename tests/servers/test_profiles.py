@@ -33,7 +33,7 @@ STUB = "triton_python_backend_stub /models/{}/1/model.py region 1 1 7 /backends 
         ("python train.py", {"train.py": "import ray"}, None),
         ("ollama run smol", {}, None),
     ],
-)  # fmt: skip
+)
 def test_a_server_is_told_from_its_clients_and_tools(command, files, name):
     found = [each.name for each in profiles() if each.recognise(Fake(command, files=files), [])]
     assert found == ([name] if name else [])
@@ -62,7 +62,7 @@ def test_a_server_is_told_from_its_clients_and_tools(command, files, name):
         ("ollama", ["llama-server --model /m/blobs/sha256-0123456789abcdef"], "runner:0123456789ab:0"),
         ("ollama", ["ollama runner --ollama-engine --port 4000"], None),
     ],
-)  # fmt: skip
+)
 def test_workers_are_named_and_helpers_are_not(server, lineage, worker):
     process = Fake("main", env={"RANK": "2"})
     for command in lineage:
@@ -82,7 +82,7 @@ def test_workers_are_named_and_helpers_are_not(server, lineage, worker):
         ("llamacpp", Fake("llama-server -np 1"), Kind.OVERLOAD, "--parallel (now 1,"),
         ("mlserver", Fake("mlserver start /m", env={"MLSERVER_PARALLEL_WORKERS": "3"}), Kind.OVERLOAD, "parallel_workers (now 3,"),
     ],
-)  # fmt: skip
+)
 def test_a_fix_names_the_setting_and_its_present_value(server, main, kind, said):
     assert said in Reading(PROFILES[server], main).fix(kind)
 

@@ -62,11 +62,11 @@ SERVER = (
     Message("KV cache is full - try increasing", Kind.KV_CACHE_PRESSURE),
     Message("failed to find free space in the KV cache", Kind.KV_CACHE_PRESSURE, certain=False),
     # One oversized prompt is the caller's mistake. The task is cancelled after any error.
-    Message("exceeds the available context size", Says.AFTERMATH),
+    Message("exceeds the available context size", Says.BAD_REQUEST),
     Message("is too large to process. increase the physical batch", Kind.HANDLER_ERROR),
     Message("send_error: task id", Kind.HANDLER_ERROR),
     Message("got exception: ", Kind.HANDLER_ERROR),
-    Message("cancel task, id_task", Says.ROUTINE, after=Says.AFTERMATH),
+    Message("cancel task, id_task", Says.ROUTINE, after=Says.BAD_REQUEST),
     Message("cancel task, id_task", Says.ROUTINE, after=Kind.HANDLER_ERROR),
     Message("cancel task, id_task", Says.ROUTINE, during=Says.STOPPING),
     Message("cancel task, id_task", Kind.CLIENT_DISCONNECT, certain=False),

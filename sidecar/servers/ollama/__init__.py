@@ -142,6 +142,7 @@ def _files(process: Process, folder: str, depth: int) -> Iterator[str]:
 PROFILE = Profile(
     name="ollama",
     title="Ollama",
+    versions=("0.1", "0.33"),
     recognise=lambda process, family: (
         program(process.argv) == "ollama" and not {"serve", "start"}.isdisjoint(process.argv[1:3])
     ),

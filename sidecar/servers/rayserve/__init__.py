@@ -103,6 +103,7 @@ def _decorators(main: Process) -> dict[str, dict[str, Found]]:
 PROFILE = Profile(
     name="rayserve",
     title="Ray Serve",
+    versions=("2.4", "2.61"),
     recognise=recognise,
     identify=identify,
     distributions=("ray",),

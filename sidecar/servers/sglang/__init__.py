@@ -148,6 +148,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="sglang",
     title="SGLang",
+    versions=("0.4", "1.0"),
     recognise=recognise,
     identify=identify,
     distributions=("sglang",),

@@ -115,6 +115,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="tgi",
     title="Text Generation Inference",
+    versions=("1.0", "3.3"),
     recognise=lambda process, family: program(process.argv) == "text-generation-launcher",
     identify=identify,
     settings=SETTINGS,

@@ -87,6 +87,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="triton",
     title="Triton Inference Server",
+    versions=("2", "2"),
     recognise=lambda process, family: program(process.argv) == "tritonserver",
     identify=identify,
     settings=settings,

@@ -109,6 +109,7 @@ def settings(main: Process, workers: Mapping[str, Process]) -> Iterable[Setting]
 PROFILE = Profile(
     name="vllm",
     title="vLLM",
+    versions=("0.4", "0.35"),
     recognise=recognise,
     identify=identify,
     distributions=("vllm",),

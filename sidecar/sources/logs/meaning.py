@@ -77,6 +77,9 @@ class Meaning:
         for hit in chosen:
             self._said[hit.message.says] = record.time
             self.phase = _PHASES.get(hit.message.says, self.phase)
+        if self._said.get(Says.WORKER_DIED) == record.time:
+            # A stop that follows a death within one tick of the clock must not seem to precede it.
+            chosen = [hit for hit in chosen if hit.message.says is not Says.STOPPING]
         return besides + chosen
 
     def _fitting(self, hits: list[Hit], record: Record) -> Iterator[Hit]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from sidecar.linux import procfs
+from sidecar.model.advice import is_among
 from sidecar.model.processes import Server
 from sidecar.redact import quote
 from sidecar.sources.base import Context, Source, Target
@@ -83,6 +84,19 @@ class ProcessSource(Source):
             self._server = replace(server, time=self.context.now(), version=version)
             self._tree.changed = True
             self.context.emit(self._server)
+            self._check_version(version)
+
+    def _check_version(self, version: str | None) -> None:
+        profile = self._tree.profiles[0]
+        if version is None or profile.versions is None or is_among(version, *profile.versions):
+            self.sees("version")
+            return
+        oldest, newest = profile.versions
+        reason = (
+            f"{profile.title} {version} is outside the versions that the sidecar knows ({oldest} "
+            f"to {newest}); where it differs from them, names, messages and fixes are generic"
+        )
+        self.blind(reason, "upgrade model-sidecar, or use --server generic", "version")
 
     def _reconsider(self, main: Member) -> None:
         if self._tree.profiles[0].embeds:
@@ -112,6 +126,7 @@ class ProcessSource(Source):
         self.context.emit(self._server)
         self._publish(read_ports=True)
         self.sees()
+        self._check_version(self._server.version)
         if found.others:
             others = ", ".join(map(str, found.others[:8]))
             reason = f"watching pid {main.pid}; other servers run here too (pid {others})"
