@@ -28,7 +28,11 @@ STUB = "triton_python_backend_stub /models/{}/1/model.py region 1 1 7 /backends 
         ("python -m sklearnserver --model_dir /mnt/models", {}, "kserve"),
         ("python -m pkg", {"pkg/__main__.py": "from kserve import ModelServer"}, "kserve"),
         ("python call.py", {"call.py": "from kserve import InferenceRESTClient"}, None),
-        ("python s/main.py", {"s/main.py": "import api", "s/api.py": "import litserve\nLitServer"}, "litserve"),
+        (
+            "python s/main.py",
+            {"s/main.py": "import api", "s/api.py": "import litserve\nLitServer"},
+            "litserve",
+        ),
         ("python app.py", {"app.py": "from ray import serve\nserve.run(app)"}, "rayserve"),
         ("python train.py", {"train.py": "import ray"}, None),
         ("ollama run smol", {}, None),
@@ -59,7 +63,11 @@ def test_a_server_is_told_from_its_clients_and_tools(command, files, name):
         ("triton", [STUB.format("resnet_50", "resnet_50_0_1")], "instance:resnet_50:1"),
         ("triton", [STUB.format("resnet_50", "resnet_50")], None),
         ("llamacpp", ["llama-server --alias smol --port 4000"], "model:smol:0"),
-        ("ollama", ["llama-server --model /m/blobs/sha256-0123456789abcdef"], "runner:0123456789ab:0"),
+        (
+            "ollama",
+            ["llama-server --model /m/blobs/sha256-0123456789abcdef"],
+            "runner:0123456789ab:0",
+        ),
         ("ollama", ["ollama runner --ollama-engine --port 4000"], None),
     ],
 )
@@ -74,13 +82,40 @@ def test_workers_are_named_and_helpers_are_not(server, lineage, worker):
 @pytest.mark.parametrize(
     ("server", "main", "kind", "said"),
     [
-        ("vllm", Fake("vllm serve m --max_num_seqs 8"), Kind.OVERLOAD, "--max-num-seqs (now 8, from the command line)"),
-        ("vllm", Fake("vllm serve --config c.yaml", files={"c.yaml": "max_model_len: 4096"}), Kind.GPU_OOM, "--max-model-len (now 4096, from c.yaml)"),
+        (
+            "vllm",
+            Fake("vllm serve m --max_num_seqs 8"),
+            Kind.OVERLOAD,
+            "--max-num-seqs (now 8, from the command line)",
+        ),
+        (
+            "vllm",
+            Fake("vllm serve --config c.yaml", files={"c.yaml": "max_model_len: 4096"}),
+            Kind.GPU_OOM,
+            "--max-model-len (now 4096, from c.yaml)",
+        ),
         ("sglang", Fake("sglang serve --tp 4"), Kind.SHM_EXHAUSTED, "--tp-size (now 4,"),
-        ("tgi", Fake("launcher", env={"MAX_CONCURRENT_REQUESTS": "9"}), Kind.LOAD_SHEDDING, "(now 9, from MAX_CONCURRENT_REQUESTS)"),
-        ("tfserving", Fake("tfs --batching_parameters_file=b", files={"b": "max_enqueued_batches { value: 7 }"}), Kind.LOAD_SHEDDING, "(now 7, from b)"),
+        (
+            "tgi",
+            Fake("launcher", env={"MAX_CONCURRENT_REQUESTS": "9"}),
+            Kind.LOAD_SHEDDING,
+            "(now 9, from MAX_CONCURRENT_REQUESTS)",
+        ),
+        (
+            "tfserving",
+            Fake(
+                "tfs --batching_parameters_file=b", files={"b": "max_enqueued_batches { value: 7 }"}
+            ),
+            Kind.LOAD_SHEDDING,
+            "(now 7, from b)",
+        ),
         ("llamacpp", Fake("llama-server -np 1"), Kind.OVERLOAD, "--parallel (now 1,"),
-        ("mlserver", Fake("mlserver start /m", env={"MLSERVER_PARALLEL_WORKERS": "3"}), Kind.OVERLOAD, "parallel_workers (now 3,"),
+        (
+            "mlserver",
+            Fake("mlserver start /m", env={"MLSERVER_PARALLEL_WORKERS": "3"}),
+            Kind.OVERLOAD,
+            "parallel_workers (now 3,",
+        ),
     ],
 )
 def test_a_fix_names_the_setting_and_its_present_value(server, main, kind, said):

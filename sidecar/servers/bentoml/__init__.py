@@ -47,6 +47,7 @@ def identify(process: Process) -> Role | None:
 PROFILE = Profile(
     name="bentoml",
     title="BentoML",
+    versions=("1.0", "1.4"),
     recognise=recognise,
     identify=identify,
     distributions=("bentoml",),

@@ -36,6 +36,7 @@ def _model_name(worker: Process) -> str:
 PROFILE = Profile(
     name="torchserve",
     title="TorchServe",
+    versions=("0.9", "0.12"),
     recognise=recognise,
     identify=identify,
     distributions=("torchserve", "torchserve-nightly"),
