@@ -12,6 +12,7 @@ from typing import Self
 from sidecar.linux import cgroups
 
 PERIOD_US = 100_000  # the kernel's default
+GREATEST_WEIGHT = 10_000
 EMPTYING_SECONDS = 30.0
 
 
@@ -50,6 +51,8 @@ class ChildCgroup:
 
     def limit_cpu(self, cores: float) -> None:
         self.write("cpu.max" if self.v2 else "cpu.cfs_quota_us", int(cores * PERIOD_US))
+        # So that the quota is what holds it back, and not a busy machine.
+        self.write("cpu.weight" if self.v2 else "cpu.shares", GREATEST_WEIGHT)
 
     def pids(self) -> list[int]:
         return [int(pid) for pid in (self.distinct[0] / "cgroup.procs").read_text().split()]

@@ -2,10 +2,13 @@
 
 import re
 import signal
+from types import SimpleNamespace
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
+from sidecar.cli import demo as command
 from sidecar.cli.demo.scenarios import SCENARIOS
 from tests.lab import SIDECAR, Process, request
 from tests.lab.sidecar import Routes
@@ -37,6 +40,14 @@ def test_without_a_cgroup_it_shows_a_crash_and_keep_leaves_it_up(pod):
         children = psutil.Process(demo.pid).children()
         assert demo.stop(signal.SIGINT) == 0
         assert not any(child.is_running() for child in children)
+
+
+def test_where_it_cannot_watch_it_replays_a_bundle_and_says_so(monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(command, "sys", SimpleNamespace(platform="darwin"))
+        result = CliRunner().invoke(command.demo)
+    assert result.exit_code == 0
+    assert all(words in result.output for words in ("replays", "oom-kill (certain", "400 MiB"))
 
 
 @pytest.mark.slow

@@ -1,5 +1,7 @@
 """`sidecar demo`."""
 
+import sys
+
 import click
 
 from sidecar.cli.demo.scenarios import SCENARIOS
@@ -12,6 +14,25 @@ _LIST = "\n".join(f"{name:<19} {scenario.story}" for name, scenario in SCENARIOS
 @click.option("--keep", is_flag=True, help="Leave the server and the sidecar up, to explore.")
 def demo(name: str, keep: bool) -> None:
     """Start a small real server, break it, and show the diagnosis."""
-    from sidecar.cli.demo.play import play
+    if sys.platform == "linux":
+        from sidecar.cli.demo.play import play
 
-    play(SCENARIOS[name], keep=keep)
+        play(SCENARIOS[name], keep=keep)
+    else:
+        replay_recording()
+
+
+def replay_recording() -> None:
+    """The bundle is what `sidecar bundle` saved beside `sidecar demo --keep`."""
+    from importlib.resources import files
+
+    from sidecar.cli.bundle import replay_bundle
+    from sidecar.cli.verdict import show
+
+    click.echo(
+        "Watching needs Linux, so this replays a bundle that was saved there: a caller sent a\n"
+        "small server a batch that was far too large, and its connection closed with no answer.\n"
+    )
+    with files(__name__).joinpath("oom-kill.zip").open("rb") as bundle:
+        show(replay_bundle(bundle))
+    click.echo("\nHere, `sidecar explain FILE` diagnoses a log or a bundle of your own.")
