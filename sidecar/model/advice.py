@@ -96,6 +96,16 @@ class Fix:
         return self.text(case) if callable(self.text) else (case.fill(self.text),)
 
 
+def if_out_of_memory(advice: Callable[[Case], Iterable[str]]) -> Callable[[Case], Iterable[str]]:
+    """Memory advice for a `worker-crash` that may have been an OOM kill, as any in a log may."""
+
+    def word(case: Case) -> Iterable[str]:
+        texts = advice(case) if "could_be_oom" in case.draft.values else ()
+        return [f"If it was killed for memory: {text[0].lower()}{text[1:]}" for text in texts]
+
+    return word
+
+
 @dataclass(frozen=True, slots=True)
 class Trap:
     """A value that does not do what its author probably meant: `risky-setting`, at `info`."""

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from sidecar.model.kinds import Kind
+from sidecar.model.processes import Respawn
 from sidecar.model.settings import Means
 from sidecar.servers.bentoml import PROFILE
 from tests.profiles.fakes import Fake, Reading
@@ -140,7 +141,20 @@ def test_a_services_configuration_beats_its_code():
 
 
 def test_fixes_suit_the_version():
-    assert "only later versions have" in runners().fix(Kind.KEEPALIVE_RACE)
+    assert "only 1.2.13 and later have" in runners().fix(Kind.KEEPALIVE_RACE)
     assert "(now 5, the default)" in services(MODEL).fix(Kind.KEEPALIVE_RACE)
     assert "runners.iris.batching.enabled: false" in runners().fix(Kind.OOM_KILL, f"{RUNNER}:1")
     assert "runners." not in services(MODEL).fix(Kind.OOM_KILL, f"{SERVICE}:1")
+
+
+@pytest.mark.parametrize(
+    ("version", "env", "respawn"),
+    [
+        ("1.4.4", {"BENTOML_CONTAINERIZED": "true"}, Respawn.NEVER),
+        ("1.4.3", {"BENTOML_CONTAINERIZED": "true"}, Respawn.USUALLY),
+        ("1.4.4", {}, Respawn.USUALLY),
+    ],
+)
+def test_which_releases_leave_a_dead_worker_dead(version, env, respawn):
+    command = "python -m _bentoml_impl.worker.service . --service-name Model --worker-id 1"
+    assert PROFILE.identify(Fake(command, env, packages={"bentoml": version})).respawn is respawn

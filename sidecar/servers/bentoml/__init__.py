@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from sidecar.model.advice import within
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, flag, program
-from sidecar.servers.bentoml.fixes import FIXES
+from sidecar.servers.bentoml.fixes import FIXES, NO_RESPAWN_SINCE
 from sidecar.servers.bentoml.log import LOG
 from sidecar.servers.bentoml.polling import POLLING
 from sidecar.servers.bentoml.settings import TRAPS, read_settings
@@ -33,7 +34,8 @@ def identify(process: Process) -> Role | None:
     if module == "service":
         # BentoML's own images set this, and circus then leaves a dead worker dead.
         containerized = not _IN_A_CONTAINER.isdisjoint(process.environ())
-        respawn = Respawn.NEVER if containerized else Respawn.USUALLY
+        never = containerized and within(process.package_version("bentoml"), NO_RESPAWN_SINCE)
+        respawn = Respawn.NEVER if never else Respawn.USUALLY
         name = flag(process.argv, "--service-name") or ""
         return Role("service", name, index, respawn, _RESPAWN_WITHIN)
     if module == "runner":

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Iterator
 
-from sidecar.model.advice import Case, Fix, within
+from sidecar.model.advice import Case, Fix, if_out_of_memory, within
 from sidecar.model.kinds import Kind
 from sidecar.model.settings import Setting
 from sidecar.servers.bentoml.settings import UVICORN
 
 # Verified on the founding burst: 250 ms failed 240 requests of 300, and this none.
 AMPLE_LATENCY_MS = 10_000
+NO_RESPAWN_SINCE = "1.4.4"  # in a container
+_UVICORN_FLAGS_SINCE = "1.2.13"
 
 
 def _has_runners(case: Case) -> bool:
@@ -147,8 +149,12 @@ def _concurrency(kind: Kind) -> Fix:
 
 FIXES = (
     Fix(Kind.LOAD_SHEDDING, _shedding),
-    *(Fix(kind, _not_replaced) for kind in (Kind.OOM_KILL, Kind.WORKER_CRASH, Kind.WORKER_LOST)),
+    *(
+        Fix(kind, _not_replaced, since=NO_RESPAWN_SINCE)
+        for kind in (Kind.OOM_KILL, Kind.WORKER_CRASH, Kind.WORKER_LOST)
+    ),
     *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
+    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
     *(
         Fix(kind, _threads)
         for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
@@ -157,21 +163,21 @@ FIXES = (
     Fix(Kind.KEEPALIVE_MID_REQUEST, _timer_fires_in_a_request),
     Fix(
         Kind.KEEPALIVE_RACE,
-        "Have callers and proxies drop a connection after under 5 s idle, or upgrade: BentoML 1.0 "
-        "and 1.1 close it at 5 s, and only later versions have --timeout-keep-alive.",
-        before="1.2",
+        "Have callers and proxies drop a connection after under 5 s idle, or upgrade: BentoML "
+        "closes it at 5 s, and only 1.2.13 and later have --timeout-keep-alive.",
+        before=_UVICORN_FLAGS_SINCE,
     ),
     Fix(
         Kind.KEEPALIVE_RACE,
         "Raise --timeout-keep-alive{now:--timeout-keep-alive} above the idle time of callers and "
         "proxies: bentoml serve --timeout-keep-alive 75.",
-        since="1.2",
+        since=_UVICORN_FLAGS_SINCE,
     ),
     _either(
         Kind.REQUEST_TIMEOUT,
         runners="Raise the time-out that expired, in seconds, in the BENTOML_CONFIG file: "
         "api_server.traffic.timeout{now:api_server.traffic.timeout} or "
-        "runners.{name}.traffic.timeout{now:traffic.timeout}. Early 1.0 releases call "
+        "runners.{name}.traffic.timeout{now:traffic.timeout}. Releases before 1.0.21 call "
         "them api_server.timeout and runners.timeout.",
         services="Raise traffic.timeout{now:traffic.timeout} above the slowest call, in seconds, "
         'in this service and any that calls it: @bentoml.service(traffic={"timeout": 300}).',
@@ -194,7 +200,7 @@ FIXES = (
         Kind.SHUTDOWN_DROPS_REQUESTS,
         "Set --timeout-graceful-shutdown{now:--timeout-graceful-shutdown} above the slowest call, "
         "and the platform's grace period above that.",
-        since="1.2",
+        since=_UVICORN_FLAGS_SINCE,
     ),
     Fix(
         Kind.GRPC_LIMIT,

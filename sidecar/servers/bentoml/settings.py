@@ -113,7 +113,7 @@ def _runner(
                 setting = replace(setting, origin=f"{setting.origin}, {_NO_CODE}")
             yield setting
     yield from Option("batching.enabled", "true").settle(configured("batching.enabled"), scope=pool)
-    old = within(worker.package_version("bentoml"), before="1.0.20")
+    old = within(worker.package_version("bentoml"), before="1.1.7")
     timeout = Option("traffic.timeout", "300" if old else "900", means=Means.REQUEST_TIMEOUT)
     yield from timeout.settle(configured("traffic.timeout", "timeout"), scope=pool)
     yield from Option("workers_per_resource", "1").settle(

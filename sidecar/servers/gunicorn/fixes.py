@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sidecar.model.advice import Case, Fix
+from sidecar.model.advice import Case, Fix, if_out_of_memory
 from sidecar.model.kinds import Kind
 from sidecar.model.settings import UNKNOWN
 
@@ -61,6 +61,7 @@ FIXES = (
     Fix(Kind.WORKER_HANG, _hang),
     Fix(Kind.OVERLOAD, _overload),
     *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
+    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
     *(
         Fix(kind, _THREADS)
         for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sidecar.model.advice import Case, Fix
+from sidecar.model.advice import Case, Fix, if_out_of_memory
 from sidecar.model.kinds import Kind
 from sidecar.model.processes import Server
 
@@ -32,6 +32,7 @@ _THREADS = (
 
 FIXES = (
     *(Fix(kind, _memory) for kind in _MEMORY_KINDS),
+    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
     *(_own(kind, _AT_ONCE) for kind in _MEMORY_KINDS),
     *(
         _own(kind, _THREADS)
