@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from sidecar.engine.engine import Engine
-from sidecar.model.findings import Diagnosis
+from sidecar.model.findings import Diagnosis, Finding
 from sidecar.model.incident import Incident, Recording, Scene
 from sidecar.model.profile import Profile
 
@@ -21,9 +22,17 @@ def replay(recording: Recording, profiles: Sequence[Profile]) -> Diagnosis:
             engine.incidents.restore([again])
         else:
             notes.append(f"The bundle reports {name}, but these rules do not find it in its facts.")
+    lasting = {each.finding.id: each.finding for each in engine.incidents if each.ongoing}
     engine.step()
     diagnosis = engine.diagnosis()
-    return replace(diagnosis, notes=(*diagnosis.notes, *notes))
+    findings = tuple(_as_last_worded(each, lasting.get(each.id)) for each in diagnosis.findings)
+    return replace(diagnosis, findings=findings, notes=(*diagnosis.notes, *notes))
+
+
+def _as_last_worded(fresh: Finding, from_scene: Finding | None) -> Finding:
+    """Live, a rule last ran a little before the save, so its figures are those of the scene."""
+    verdict = attrgetter("kind", "confidence", "severity")
+    return from_scene if from_scene and verdict(from_scene) == verdict(fresh) else fresh
 
 
 def _judge_again(saved: Incident, scene: Scene, profiles: Sequence[Profile]) -> Incident | None:

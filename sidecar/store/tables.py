@@ -97,10 +97,10 @@ class Tables:
     def incident(self, incident_id: str) -> Incident | None:
         return next(iter(self._read(Incident, "incidents WHERE id = ?", incident_id)), None)
 
-    def active_since(self, since: float, limit: int) -> list[Incident]:
-        """The most recently active first."""
-        query = "incidents WHERE time >= ? AND NOT merged ORDER BY time DESC LIMIT ?"
-        return self._read(Incident, query, since, limit)
+    def active_since(self, since: float, limit: int) -> list[str]:
+        """Ids, the most recently active first."""
+        query = "SELECT id FROM incidents WHERE time >= ? AND NOT merged ORDER BY time DESC LIMIT ?"
+        return [key for (key,) in self.connection.execute(query, (since, limit))]
 
     def unfinished(self, since: float, limit: int) -> list[Incident]:
         """Those that may yet repeat, or that nobody has been told are resolved."""

@@ -11,6 +11,7 @@ import pytest
 from sidecar.cli.bundle import replay_bundle
 from sidecar.config import Problem
 from sidecar.model.fact import Fact
+from sidecar.model.resources import Cpu
 from sidecar.model.settings import Setting
 from sidecar.report.json import to_json
 from sidecar.store.codec import fact_types
@@ -85,6 +86,20 @@ def test_replay_gives_the_live_verdict_at_every_stage(tmp_path):
         assert replayed(rig.get("/bundle", since="1h").content)["findings"] == []
         one = replayed(rig.get("/bundle", since="1h", incident=live[0]["id"]).content)
         assert one["findings"] == live[:1]
+
+
+def test_a_lasting_condition_replays_the_same_while_it_lasts_and_after(tmp_path):
+    with Rig(tmp_path, ago=100) as rig:
+        rig.serve()
+        for second in range(70):
+            rig.time += 1
+            held = min(second, 40)
+            counts = {"throttled_periods": 9 * held, "throttled_seconds": 0.6 * held}
+            rig.feed(Cpu(time=rig.time, quota=0.3, periods=10 * second, **counts))
+            if second in (30, 31, 32, 69):
+                live = rig.diagnose()
+                assert [each["kind"] for each in live["findings"]] == ["cpu-throttling"]
+                assert replayed(rig.get("/bundle").content) == live
 
 
 def test_the_rules_really_run_again(bundle):

@@ -8,7 +8,7 @@ from sidecar.engine.engine import Engine
 from sidecar.model.findings import Finding
 from sidecar.model.incident import Incident
 from sidecar.model.processes import WorkerStarted, pool_of
-from sidecar.model.stacks import StackDump
+from sidecar.model.stacks import REQUESTED, StackDump
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Request
 from sidecar.store.scenes import AFTERMATH_SECONDS, timeline_around
@@ -38,6 +38,7 @@ class Tree:
 class Dump:
     dump: StackDump
     states: list[str]  # of its threads
+    notable: bool  # a finding cites it or a person asked for it; the others only ruled things out
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,22 +56,20 @@ def view(services: Services, incident_id: str, worker: str) -> View:
 
     with services.board.read() as engine:
         timeline, processes = engine.timeline.copy(), workers(engine)
+        findings = [each.finding for each in engine.incidents if each.finding.active]
     start = timeline.now - WINDOW
     incident = find_incident(services, incident_id) if incident_id else None
-    if incident:
-        dumps = [dump for key in incident.finding.dumps if (dump := services.store.dump(key))]
-        if past := _past(services, incident, timeline):
-            timeline, processes = past, _workers_then(past)
-            start = min(incident.last_active, past.now) - WINDOW
-    else:
-        dumps = [each for each in services.store.dumps(4 * MAX_DUMPS) if wanted(each.worker)]
+    if incident and (past := _past(services, incident, timeline)):
+        timeline, processes = past, _workers_then(past)
+        start = min(incident.last_active, past.now) - WINDOW
+    dumps = _dumps(services, [incident.finding] if incident else findings, timeline)
     rows = list(_branches([each for each in processes if wanted(each.worker)]))
     abandoned = [each for each in timeline.all(Request) if each.reason]
     return View(
         incident.finding if incident else None,
         charts(timeline, start, services.context.options.interval, wanted),
         Tree(rows[:MAX_PROCESSES], max(0, len(rows) - MAX_PROCESSES)),
-        [_dump(each) for each in sorted(dumps, key=lambda each: -each.time)[:MAX_DUMPS]],
+        [each for each in dumps if wanted(each.dump.worker)][:MAX_DUMPS],
         abandoned[::-1][:MAX_ABANDONED],
     )
 
@@ -103,6 +102,16 @@ def _branches(processes: list[Worker]) -> Iterator[Branch]:
         stack += [Branch(each, branch.depth + 1) for each in reversed(beneath)]
 
 
-def _dump(dump: StackDump) -> Dump:
-    """The whole profile is large, and the page only links to it."""
-    return Dump(replace(dump, profile={}), [thread.state for thread in dump.threads])
+def _dumps(services: Services, findings: list[Finding], timeline: Timeline) -> list[Dump]:
+    held = {each.id: each for each in timeline.all(StackDump)}
+    cited = [key for finding in findings for key in finding.dumps]
+    stored = (services.store.dump(key) for key in cited[:MAX_DUMPS] if key not in held)
+    dumps = [
+        Dump(
+            replace(each, profile={}),  # which is large, and the page only links to it
+            [thread.state for thread in each.threads],
+            notable=each.id in cited or each.reason == REQUESTED,
+        )
+        for each in (*held.values(), *filter(None, stored))
+    ]
+    return sorted(dumps, key=lambda each: (not each.notable, -each.dump.time))

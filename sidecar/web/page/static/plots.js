@@ -155,7 +155,7 @@ function tip(frame, picture, series, word) {
 }
 
 function axis({ start, end, x, width }) {
-  const room = (width - LEFT) / 90;
+  const room = (width - LEFT) / 75;
   const step = [5, 10, 15, 30, 60, 120, 300].find((each) => (end - start) / each <= room) ?? 600;
   const labels = [];
   for (let time = Math.ceil(start / step) * step; x(time) < width - 24; time += step) {

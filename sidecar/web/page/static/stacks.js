@@ -7,13 +7,13 @@ const TONES = { idle: "unknown", moving: "ok", computing: "info", stuck: "warnin
 
 export function dumps(shown) {
   if (!shown.length) return empty("None yet. One is taken by itself when a worker hangs, spins or nears its memory limit.");
-  return shown.map(({ dump, states }, index) => {
+  return shown.map(({ dump, states, notable }, index) => {
     const place = dump.hot[0]?.frame ?? dump.threads.find((each) => !each.idle)?.place;
-    const why = dump.reason === "requested" ? "on request" : `to check for ${dump.reason}`;
-    const title = [h("time.soft", clock(dump.time)), h("b", dump.worker), h("code", place ? place.function : "idle")];
+    const why = dump.reason === "requested" ? "on request" : `${notable ? "for" : "to check for"} ${dump.reason}`;
+    const title = [h("time.soft", clock(dump.time)), " ", h("b", dump.worker), " ", h("code", place?.function ?? "idle"), " "];
     return h(
       "details.row.dump",
-      { id: `dump-${dump.id}`, open: index === 0 },
+      { id: `dump-${dump.id}`, open: notable && index === 0 },
       h("summary", title, h("span.soft", why)),
       dump.hot.length > 0 && profile(dump),
       dump.threads.map((each, position) => thread(each, states[position], position, dump.id)),

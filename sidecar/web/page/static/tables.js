@@ -19,7 +19,7 @@ export function processes({ rows, more }) {
     ["Cores", "number", (row) => row.process.cpu_cores.toFixed(2)],
     ["Threads", "number.optional", (row) => String(row.process.threads)],
     ["Restarts", "number.optional", (row) => String(row.process.restarts)],
-    ["Command", "clipped.optional", (row) => h("code", { title: row.process.command }, row.process.command)],
+    ["Command", "clipped.optional", (row) => h("code", { title: row.process.command }, row.process.command.replace(/^\/\S*\//, ""))],
   ];
   return [table(columns, rows), more > 0 && empty(`And ${more} more: /processes lists them all.`)];
 }

@@ -22,14 +22,16 @@ export function headline({ status, active, notes, narrowed }) {
 
 export function findings({ shown, merged }) {
   const heir = h("a", { href: link({ incident: merged }) }, "a wider one");
-  return [merged && h("p.message", "This incident became part of ", heir, "."), shown.map(finding)];
+  return [merged && h("p.message", "This incident became part of ", heir, "."), shown.map((each) => finding(each, shown.length === 1))];
 }
 
-function finding(each) {
+/** Among others, one that is minor or over shows only its summary until it is opened. */
+function finding(each, alone) {
+  const brief = !alone && (!each.active || each.severity === "info");
   const { first_seen: first, last_seen: last, worker } = each;
   const when = first && [...new Set([clock(first), clock(last)])].join(" – ");
   return h(
-    `article.card.finding.${toneOf(each)}`,
+    `article.card.finding.${toneOf(each)}.${brief ? "brief" : ""}`,
     h(
       "div.labels",
       h("a.tag", { href: link({ kind: each.kind }) }, each.kind),
@@ -38,20 +40,24 @@ function finding(each) {
       h("a.when", { href: link({ incident: each.id }), title: "Link to this incident" }, when || "Link"),
     ),
     h("h3", prose(each.summary)),
+    brief ? h("details", { id: `finding-${each.id}` }, h("summary", "Evidence and fix"), detail(each)) : detail(each),
+  );
+}
+
+function detail(each) {
+  return h(
+    "div.columns",
     h(
-      "div.columns",
-      h(
-        "div",
-        list("How we know", "evidence", each.evidence.map(evidence)),
-        list("What led up to it", "effects", each.precursors.map(effect)),
-        list("What followed", "effects", each.effects.map(effect)),
-      ),
-      h(
-        "div",
-        list("What to change", "fixes", each.fix.map(copyable)),
-        list("What to check next", "fixes", each.next_check ? [copyable(each.next_check)] : []),
-        list("Stacks", "", each.dumps.length ? [dumpLink(each)] : []),
-      ),
+      "div",
+      list("How we know", "evidence", each.evidence.map(evidence)),
+      list("What led up to it", "effects", each.precursors.map(effect)),
+      list("What followed", "effects", each.effects.map(effect)),
+    ),
+    h(
+      "div",
+      list("What to change", "fixes", each.fix.map(copyable)),
+      list("What to check next", "fixes", each.next_check ? [copyable(each.next_check)] : []),
+      list("Stacks", "", each.dumps.length ? [dumpLink(each)] : []),
     ),
   );
 }
