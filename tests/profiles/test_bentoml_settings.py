@@ -158,3 +158,9 @@ def test_fixes_suit_the_version():
 def test_which_releases_leave_a_dead_worker_dead(version, env, respawn):
     command = "python -m _bentoml_impl.worker.service . --service-name Model --worker-id 1"
     assert PROFILE.identify(Fake(command, env, packages={"bentoml": version})).respawn is respawn
+
+
+def test_with_nothing_to_tell_the_version_both_vocabularies_are_given():
+    runner_era, service_era = Reading(PROFILE, Fake("x")).fix(Kind.OVERLOAD).splitlines()
+    assert runner_era.startswith("With runners (1.0 and 1.1), give the runner")
+    assert service_era.startswith("With services (1.2 and later), raise workers")

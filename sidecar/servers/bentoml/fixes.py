@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from sidecar.model.advice import Case, Fix, if_out_of_memory, within
 from sidecar.model.kinds import Kind
-from sidecar.model.settings import Setting
+from sidecar.servers.bentoml.eras import by_era, either
 from sidecar.servers.bentoml.settings import UVICORN
 
 # Verified on the founding burst: 250 ms failed 240 requests of 300, and this none.
@@ -14,24 +14,8 @@ NO_RESPAWN_SINCE = "1.4.4"  # in a container
 _UVICORN_FLAGS_SINCE = "1.2.13"
 
 
-def _has_runners(case: Case) -> bool:
-    """Later versions still serve a bento with runners, so the workers decide before the version."""
-    pools = [case.pool, *(setting.scope for setting in case.timeline.present(Setting))]
-    roles = [pool.partition(":")[0] for pool in pools if pool]
-    known = next((role for role in roles if role in ("runner", "service")), None)
-    return known == "runner" if known else within(case.version or "1.4", before="1.2")
-
-
-def _either(kind: Kind, *, runners: str | None = None, services: str | None = None) -> Fix:
-    def word(case: Case) -> Iterator[str]:
-        if text := runners if _has_runners(case) else services:
-            yield case.fill(text)
-
-    return Fix(kind, word)
-
-
-def _shedding(case: Case) -> Iterator[str]:
-    setting, runners = case.setting("max_latency_ms"), _has_runners(case)
+def _shedding(case: Case, runners: bool) -> Iterator[str]:
+    setting = case.setting("max_latency_ms")
     present = case.number("max_latency_ms") or 0
     advised = AMPLE_LATENCY_MS if present <= AMPLE_LATENCY_MS / 2 else int(3 * present)
     name = case.name or ((setting and setting.scope) or ":NAME").partition(":")[2]
@@ -63,9 +47,9 @@ def _shedding(case: Case) -> Iterator[str]:
         )
 
 
-def _memory(case: Case) -> Iterator[str]:
+def _memory(case: Case, runners: bool) -> Iterator[str]:
     size, batches = case.number("max_batch_size"), case.setting("batching.enabled")
-    if _has_runners(case):
+    if runners:
         if not case.pool or case.pool.startswith("runner:"):
             # 1 is no way to turn batching off: it crashes the runner of 1.1.
             lower = (
@@ -94,8 +78,8 @@ def _memory(case: Case) -> Iterator[str]:
         yield case.fill("Lower workers{now:workers}: each loads its own copy of the model.")
 
 
-def _not_replaced(case: Case) -> Iterator[str]:
-    if case.setting("BENTOML_CONTAINERIZED") and not _has_runners(case):
+def _not_replaced(case: Case, runners: bool) -> Iterator[str]:
+    if case.setting("BENTOML_CONTAINERIZED") and not runners:
         yield (
             "Restart the server: with BENTOML_CONTAINERIZED set, as in BentoML's images, a dead "
             "worker is never replaced. Unset it to have workers replaced, or use the sidecar's "
@@ -103,17 +87,17 @@ def _not_replaced(case: Case) -> Iterator[str]:
         )
 
 
-def _threads(case: Case) -> Iterator[str]:
+def _threads(case: Case, runners: bool) -> Iterator[str]:
     declared = case.number("resources.cpu")
     count = max(1, math.ceil(declared or 1))
     if case.draft.kind is Kind.CPU_ABOVE_QUOTA and declared:
         yield case.fill(
-            "BentoML does not enforce resources.cpu{now:resources.cpu}. Raise it to what {name} "
+            "Nothing enforces resources.cpu{now:resources.cpu}. Raise it to what {name} "
             "uses, or put a real CPU limit on the container."
         )
-    if _has_runners(case):
+    if runners:
         yield case.fill(
-            "BentoML only sets variables such as OMP_NUM_THREADS{now:OMP_NUM_THREADS}, "
+            "All that BentoML sets is variables such as OMP_NUM_THREADS{now:OMP_NUM_THREADS}, "
             "from runners.{name}.resources.cpu. Limit any other pool in the runnable's __init__: "
             f"torch.set_num_threads({count}), cv2.setNumThreads({count}), "
             f"or ONNX Runtime's intra_op_num_threads={count}."
@@ -137,7 +121,7 @@ def _timer_fires_in_a_request(case: Case) -> Iterator[str]:
 
 
 def _concurrency(kind: Kind) -> Fix:
-    return _either(
+    return either(
         kind,
         runners="Give the runner more workers with runners.{name}.resources in the BENTOML_CONFIG "
         "file, or raise --api-workers{now:--api-workers} if the API workers are the busy ones.",
@@ -148,15 +132,15 @@ def _concurrency(kind: Kind) -> Fix:
 
 
 FIXES = (
-    Fix(Kind.LOAD_SHEDDING, _shedding),
+    Fix(Kind.LOAD_SHEDDING, by_era(_shedding)),
     *(
-        Fix(kind, _not_replaced, since=NO_RESPAWN_SINCE)
+        Fix(kind, by_era(_not_replaced), since=NO_RESPAWN_SINCE)
         for kind in (Kind.OOM_KILL, Kind.WORKER_CRASH, Kind.WORKER_LOST)
     ),
-    *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
-    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
+    *(Fix(kind, by_era(_memory)) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
+    Fix(Kind.WORKER_CRASH, if_out_of_memory(by_era(_memory))),
     *(
-        Fix(kind, _threads)
+        Fix(kind, by_era(_threads))
         for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
     ),
     _concurrency(Kind.OVERLOAD),
@@ -173,7 +157,7 @@ FIXES = (
         "proxies: bentoml serve --timeout-keep-alive 75.",
         since=_UVICORN_FLAGS_SINCE,
     ),
-    _either(
+    either(
         Kind.REQUEST_TIMEOUT,
         runners="Raise the time-out that expired, in seconds, in the BENTOML_CONFIG file: "
         "api_server.traffic.timeout{now:api_server.traffic.timeout} or "
@@ -182,14 +166,14 @@ FIXES = (
         services="Raise traffic.timeout{now:traffic.timeout} above the slowest call, in seconds, "
         'in this service and any that calls it: @bentoml.service(traffic={"timeout": 300}).',
     ),
-    _either(
+    either(
         Kind.EVENT_LOOP_BLOCKED,
         runners="In an async API, call the runner with `await runner.async_run(...)`, and move "
         "other slow work into a runner; or declare the API with plain `def`.",
         services="Declare the method with plain `def`, so that it runs in a thread, or call other "
         "services through `await self.other.to_async.method(...)`.",
     ),
-    _either(
+    either(
         Kind.MODEL_LOAD_FAILURE,
         runners="Run `bentoml serve` in the same image to see the whole error from the runnable's "
         "__init__, and check that `bentoml models list` has the model.",

@@ -1,0 +1,47 @@
+"""BentoML has two vocabularies: runners up to 1.1, and services from 1.2."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from sidecar.model.advice import Case, Fix, within
+from sidecar.model.kinds import Kind
+from sidecar.model.processes import role_of
+from sidecar.model.settings import Setting
+from sidecar.model.signs import Sign
+
+_HAS_RUNNERS = {"runner": True, "api_server": True, "service": False}
+_LABELS = {True: "With runners (1.0 and 1.1)", False: "With services (1.2 and later)"}
+
+
+def has_runners(case: Case) -> bool | None:
+    """Later versions still serve a bento with runners, so the workers decide before the version."""
+    names = [
+        case.pool,
+        *(setting.scope for setting in case.timeline.present(Setting)),
+        *(sign.worker for sign in case.timeline.present(Sign)),
+    ]
+    for role in map(role_of, filter(None, names)):
+        if role in _HAS_RUNNERS:
+            return _HAS_RUNNERS[role]
+    return within(case.version, before="1.2") if case.version else None
+
+
+def by_era(advice: Callable[[Case, bool], Iterable[str]]) -> Callable[[Case], Iterable[str]]:
+    """A scrap of log may not tell which it is. Then both are given, each with its label."""
+
+    def word(case: Case) -> Iterable[str]:
+        if (runners := has_runners(case)) is not None:
+            return advice(case, runners)
+        return [
+            f"{label}, {text[0].lower()}{text[1:]}"
+            for runners, label in _LABELS.items()
+            for text in advice(case, runners)
+        ]
+
+    return word
+
+
+def either(kind: Kind, *, runners: str, services: str) -> Fix:
+    def word(case: Case, with_runners: bool) -> Iterator[str]:
+        yield case.fill(runners if with_runners else services)
+
+    return Fix(kind, by_era(word))
