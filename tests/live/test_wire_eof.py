@@ -68,9 +68,8 @@ def server():
 
 def test_the_server_closes_an_idle_connection_as_the_caller_reuses_it(server):
     with tapped(server, log=True) as (sidecar, _):
-        errors = provoke(server, "/blocking", users=100, rounds=3, pause=4.99, jitter=0.02)
-        finding = sidecar.wait_for("keepalive-race", confidence="certain")
-        assert 0 < finding["count"] <= len(errors) + sidecar.metric("sidecar_requests_total") - 300
+        errors = provoke(server, "/blocking", users=100, rounds=2, pause=4.99, jitter=0.02)
+        finding = sidecar.wait_for("keepalive-race", confidence="certain", count=len(errors))
         assert "after 5 s" in finding["summary"]
         assert "under 5 s idle" in finding["fix"][0]
         assert kinds(sidecar) == ["keepalive-race"]

@@ -90,7 +90,8 @@ NGINX = """
 daemon off; pid nginx.pid; error_log stderr; events {{}}
 http {{
   access_log off;
-  client_body_temp_path a; proxy_temp_path b; fastcgi_temp_path c; uwsgi_temp_path d; scgi_temp_path e;
+  client_body_temp_path a; proxy_temp_path b; fastcgi_temp_path c;
+  uwsgi_temp_path d; scgi_temp_path e;
   server {{
     listen 127.0.0.2:{port}; listen 127.0.0.1:{front};
     location / {{ proxy_pass http://127.0.0.1:{port}; proxy_read_timeout 1s; }}
@@ -147,7 +148,8 @@ def test_without_net_raw_the_socket_table_stands_in():
 def test_under_tls_fin_still_shows_who_left(tmp_path):
     needs("openssl")
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=model -addext subjectAltName=IP:127.0.0.1"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=model"
+    command += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(
         [*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
     )

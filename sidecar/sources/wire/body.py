@@ -16,34 +16,54 @@ class Garbled(Exception):
 
 
 class Body:
-    """A body of known length, or one that runs until the connection closes."""
+    """A body of known length."""
 
-    __slots__ = ("left", "size", "tail")
+    __slots__ = ("left", "size")
 
     def __init__(self, length: int) -> None:
         self.left = length
         self.size = 0
-        self.tail = b""
 
     @property
     def said_all(self) -> bool:
         """Whether the caller has the whole reply, though the framing has not yet said so."""
-        return _LAST_EVENT.search(self.tail) is not None
+        return False
 
     def feed(self, data: bytes, start: int) -> int:
         """Returns the offset after the body's end, or -1 if there is more to come."""
-        end = self._take(data, start, self.left)
-        return -1 if self.left else end
-
-    def _take(self, data: bytes, start: int, most: int) -> int:
-        end = min(len(data), start + most)
-        self.left -= end - start
-        self.size += end - start
-        self.tail = (self.tail + data[max(start, end - TAIL_BYTES) : end])[-TAIL_BYTES:]
-        return end
+        left, here = self.left, len(data) - start
+        if here >= left:
+            self.size += left
+            return start + left
+        self.left, self.size = left - here, self.size + here
+        return -1
 
 
-class ChunkedBody(Body):
+class Stream(Body):
+    """A body that runs until the connection closes."""
+
+    __slots__ = ("_tail",)
+
+    def __init__(self, length: int = ENDLESS) -> None:
+        self.left, self.size, self._tail = length, 0, b""
+
+    @property
+    def said_all(self) -> bool:
+        return _LAST_EVENT.search(self._tail) is not None
+
+    def feed(self, data: bytes, start: int) -> int:
+        self._take(data, start)
+        return -1
+
+    def _take(self, data: bytes, start: int) -> int:
+        part = data[start : start + self.left]
+        self.left -= len(part)
+        self.size += len(part)
+        self._tail = (self._tail + part[-TAIL_BYTES:])[-TAIL_BYTES:]
+        return start + len(part)
+
+
+class ChunkedBody(Stream):
     __slots__ = ("_line", "_trailing")
 
     def __init__(self) -> None:
@@ -58,7 +78,7 @@ class ChunkedBody(Body):
     def feed(self, data: bytes, start: int) -> int:
         while start < len(data):
             if self.left:
-                start = self._take(data, start, self.left)
+                start = self._take(data, start)
                 continue
             end = data.find(b"\n", start) + 1
             line, self._line = self._line + data[start : end or None], b""

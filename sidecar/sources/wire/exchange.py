@@ -38,7 +38,7 @@ class Exchange:
 def traceparent_of(exchange: Exchange) -> str | None:
     if exchange.traceparent is None:
         return None
-    valid = _TRACEPARENT.match(decode((exchange.coded, exchange.traceparent)))
+    valid = _TRACEPARENT.match(decode((exchange.coded, exchange.traceparent)).lstrip())
     return valid[0].decode() if valid else None
 
 

@@ -1,6 +1,8 @@
 """One TCP connection: puts its segments in order, once each, and notices what was missed."""
 
-from sidecar.sources.wire.exchange import Conversation
+from collections.abc import Callable
+
+from sidecar.sources.wire.exchange import UNFOLLOWED, Conversation
 from sidecar.sources.wire.sniff import Sniffer
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
@@ -19,10 +21,19 @@ def ahead(sequence: int, of: int) -> int:
 class Flow:
     """Lists are by direction: the server's at 0, the client's at 1."""
 
-    __slots__ = ("closed", "conversation", "early", "expected", "opening", "seen", "stalled")
+    __slots__ = (
+        "closed",
+        "conversation",
+        "early",
+        "expected",
+        "opening",
+        "readers",
+        "seen",
+        "stalled",
+    )
 
     def __init__(self, conversation: Conversation, time: float, opening: int | None) -> None:
-        self.conversation = conversation
+        self._follow(conversation)
         self.opening = opening  # the sequence number of the client's SYN
         self.expected: list[int | None] = [None, None]
         self.closed = [False, False]
@@ -42,9 +53,9 @@ class Flow:
             if len(self.early) > MAX_EARLY_SEGMENTS or self.held_bytes > MAX_EARLY_BYTES:
                 self.lose(time)
         elif self.early:
-            self.catch_up(time)
+            self._catch_up(time)
 
-    def catch_up(self, time: float) -> None:
+    def _catch_up(self, time: float) -> None:
         count = None
         while count != len(self.early):
             count = len(self.early)
@@ -64,7 +75,7 @@ class Flow:
         if expected is None or ahead(end, expected) > 0:
             self.expected[client] = end
         if data := data[-lead:]:
-            self.feed(client, data, time)
+            self.readers[client](data, time)
         if flags & RST or (flags & FIN and not self.closed[client]):
             self.closed[client] = True
             if flags & RST:
@@ -72,14 +83,18 @@ class Flow:
             self.conversation.closed(time, by_client=client, reset=bool(flags & RST))
         return True
 
-    def feed(self, client: bool, data: bytes, time: float) -> None:
-        conversation = self.conversation
-        if not client:
-            conversation.from_server(data, time)
-        elif isinstance(conversation, Sniffer):
-            self.conversation = conversation.recognise(data, time)
-        else:
-            conversation.from_client(data, time)
+    def _follow(self, conversation: Conversation) -> None:
+        self.conversation = conversation
+        self.readers: list[Callable[[bytes, float], None]] = [
+            conversation.from_server,
+            conversation.from_client,
+        ]
+        if isinstance(conversation, Sniffer):
+            self.readers[1] = lambda data, time: self._follow(conversation.recognise(data, time))
+
+    def close(self, time: float) -> None:
+        self.conversation.forget(time)
+        self._follow(UNFOLLOWED)  # breaks the cycle through `readers`
 
     def lose(self, time: float) -> None:
         """Gives up on what is missing, and on what waited for it. The next segment starts anew."""

@@ -18,13 +18,17 @@ LINGER_SECONDS = 1.0  # a closed connection may still see a reset or a repeat
 SILENT_SECONDS = 4 * 3600.0  # beyond any reply, and TCP's keep-alive of two hours
 SWEEP_SECONDS = 60.0
 
-# Total length, addresses, then TCP's ports, sequence, acknowledgement, offset and flags.
-_IPV4 = struct.Struct("!BxH8x4s4sHHIIBB").unpack_from
-_IPV6 = struct.Struct("!4xH2x16s16sHHIIBB").unpack_from
-_TCP = struct.Struct("!HHIIBB").unpack_from
+# An IP header's length field, then the addresses and ports as one string, then TCP's sequence,
+# acknowledgement, offset and flags.
+_IPV4 = struct.Struct("!BxH8x12sIIBB").unpack_from
+_IPV6 = struct.Struct("!4xH2x36sIIBB").unpack_from
+_TCP = struct.Struct("!4sIIBB").unpack_from
 _PLAIN_IPV4 = 0x45
+_ENDS = {12: struct.Struct("!4s4sHH"), 36: struct.Struct("!16s16sHH")}
+_STATE_FLAGS = FIN | SYN | RST | ACK
 
 Key = tuple[bytes, int, bytes, int]  # the client's address and port, then the server's
+_Side = tuple[Flow, bool, Key]  # with whether it is the client that sends
 
 
 class Flows:
@@ -34,66 +38,67 @@ class Flows:
         self.evicted = 0
         self._tally, self._wanted = tally, wanted
         self._flows: dict[Key, Flow] = {}
+        self._sides: dict[bytes, _Side] = {}  # by a packet's own bytes, which is quickest
         self._troubled: dict[Key, Flow] = {}  # closed, or with a gap: due for a look soon
         self._swept = 0.0
-        self._unweighed = 0  # bytes that arrived since `held_bytes` were last added up
+        self._weigh_after = MAX_HELD_BYTES  # so many more bytes, add up what is held
 
     def __len__(self) -> int:
         return len(self._flows)
 
     def packet(self, time: float, buffer: bytes | mmap.mmap, start: int, end: int) -> None:
         try:
-            first, length, source, target, sport, dport, sequence, ack, offset, flags = _IPV4(
-                buffer, start
-            )
-            header = 20
-            if first >> 4 == 6:
-                length, source, target, sport, dport, sequence, ack, offset, flags = _IPV6(
-                    buffer, start
-                )
-                header, length = 40, length and length + 40
-            elif first != _PLAIN_IPV4:
-                header = (first & 15) * 4
-                sport, dport, sequence, ack, offset, flags = _TCP(buffer, start + header)
+            first, length, ends, sequence, ack, offset, flags = _IPV4(buffer, start)
+            tcp = start + 20
+            if first != _PLAIN_IPV4:
+                if first >> 4 == 6:
+                    length, ends, sequence, ack, offset, flags = _IPV6(buffer, start)
+                    tcp, length = start + 40, length and length + 40
+                else:
+                    tcp = start + (first & 15) * 4
+                    ports, sequence, ack, offset, flags = _TCP(buffer, tcp)
+                    ends = ends[:8] + ports
         except struct.error:
             return
         if length and start + length < end:  # Ethernet pads a short frame
             end = start + length
-        data = buffer[start + header + (offset >> 4) * 4 : end]
-        client = dport in self.ports
-        key = (source, sport, target, dport) if client else (target, dport, source, sport)
+        data = buffer[tcp + (offset >> 4) * 4 : end]
         time += self.clock_offset
-        flow = self._flows.get(key)
-        if flow is None or (flags & SYN and client and sequence != flow.opening):
-            if not (client and (data or flags & SYN)):
+        side = self._sides.get(ends)
+        if side is None or (flags & SYN and side[1] and sequence != side[0].opening):
+            side = self._open(ends, time, sequence if flags & SYN else None, bool(data))
+            if side is None:
                 return
-            flow = self._open(key, time, sequence if flags & SYN else None)
+        flow, client, key = side
         flow.seen = time
         expected = flow.expected
         # Nearly every packet is the next one, and has seen all that we have.
-        if sequence == expected[client] and ack == expected[not client] and flags & 0x17 == ACK:
+        in_order = sequence == expected[client] and ack == expected[not client]
+        if in_order and flags & _STATE_FLAGS == ACK and data and not flow.early:
             expected[client] = (sequence + len(data)) & SEQUENCE_MASK
-            if data:
-                flow.feed(client, data, time)
-            if flow.early:
-                flow.catch_up(time)
+            flow.readers[client](data, time)
         else:
             flow.segment(client, (sequence, ack, flags, data), time)
             if flow.early or flags & (FIN | RST):
                 self._troubled[key] = flow
-        self._unweighed += len(data)
-        if self._unweighed > max(MAX_HELD_BYTES, len(self._flows) << 10):
+        self._weigh_after -= len(data)
+        if self._weigh_after < 0:
             self._shed_bytes(time)
 
-    def _open(self, key: Key, time: float, opening: int | None) -> Flow:
+    def _open(self, ends: bytes, time: float, opening: int | None, speaks: bool) -> _Side | None:
+        peer, address, peer_port, port = _ENDS[len(ends)].unpack(ends)
+        if port not in self.ports or (opening is None and not speaks):
+            return None
+        key = peer, peer_port, address, port
         if key in self._flows:
             self._remove([key], time)
         elif len(self._flows) >= MAX_FLOWS:
             self._make_room(time)
-        ends = Ends(key[0], key[1], key[3])
-        sniffer = Sniffer(ends, self._tally, from_start=opening is not None)
+        sniffer = Sniffer(Ends(peer, peer_port, port), self._tally, from_start=opening is not None)
         flow = self._flows[key] = Flow(sniffer if self._wanted(key) else UNFOLLOWED, time, opening)
-        return flow
+        self._sides[_as_sent(key)[1]] = flow, False, key
+        side = self._sides[ends] = flow, True, key
+        return side
 
     def _make_room(self, time: float) -> None:
         """A flood of connections pushes out its own kind first: those with no request open."""
@@ -107,7 +112,7 @@ class Flows:
         self._remove(victims, time)
 
     def _shed_bytes(self, time: float) -> None:
-        self._unweighed = 0
+        self._weigh_after = max(MAX_HELD_BYTES, len(self._flows) << 10)
         holding = [(held, flow) for flow in self._flows.values() if (held := flow.held_bytes)]
         excess = sum(held for held, _ in holding) - MAX_HELD_BYTES
         for held, flow in sorted(holding, key=lambda each: -each[0]):
@@ -142,7 +147,16 @@ class Flows:
     def _remove(self, keys: Iterable[Key], now: float) -> None:
         for key in keys:
             self._troubled.pop(key, None)
-            self._flows.pop(key).conversation.forget(now)
+            for ends in _as_sent(key):
+                self._sides.pop(ends, None)
+            self._flows.pop(key).close(now)
+
+
+def _as_sent(key: Key) -> tuple[bytes, bytes]:
+    """The addresses and ports as the client's packets have them, and as the server's do."""
+    peer, peer_port, address, port = key
+    pack = _ENDS[2 * len(peer) + 4].pack
+    return pack(peer, address, peer_port, port), pack(address, peer, port, peer_port)
 
 
 def packed(host: str) -> bytes:

@@ -7,7 +7,7 @@ in the middle of a connection. `benchmarks/tap.py` holds it to its budget.
 import re
 
 from sidecar.model.probes import PROBE_AGENT
-from sidecar.sources.wire.body import ENDLESS, Body, ChunkedBody, Garbled
+from sidecar.sources.wire.body import ENDLESS, Body, ChunkedBody, Garbled, Stream
 from sidecar.sources.wire.exchange import Conversation, Ends, Exchange
 from sidecar.sources.wire.routes import MAX_PATH_BYTES, route_of
 from sidecar.sources.wire.tally import Tally
@@ -23,9 +23,11 @@ _REQUEST_LINE = re.compile(
     % MAX_PATH_BYTES
 ).match
 _STATUSES = {b"HTTP/1.%d %d" % (minor, n): n for minor in (0, 1) for n in range(100, 600)}
+_NO_BODY = frozenset({101, 204, 304})
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d{1,18})[ \t]*\r").search
 _CHUNKED = re.compile(rb"\ntransfer-encoding:[^\r]{0,64}chunked").search
-_TRACEPARENT = re.compile(rb"\ntraceparent:[ \t]*([0-9a-f-]{55})").search
+_TRACEPARENT = b"\ntraceparent:"
+_TRACEPARENT_END = len(_TRACEPARENT) + 56  # with a space; it is checked only when it is needed
 _OWN_POLL = b"\nuser-agent: " + PROBE_AGENT.encode()
 
 
@@ -96,22 +98,22 @@ class Http1(Conversation):
     def _read_request(self, data: bytes, start: int, time: float) -> int:
         before = len(self._request_head)
         if before:
-            data, start = self._request_head + data, 0
-        end = data.find(b"\r\n\r\n", max(start, before - 3), start + MAX_HEAD_BYTES) + 4
+            data, start, self._request_head = self._request_head + data, 0, b""
+        end = data.find(b"\r\n\r\n", start, start + MAX_HEAD_BYTES) + 4
         if end < 4:
             self._request_head = _unfinished(data, start)
             return ENDLESS
-        self._request_head = b""
         line = _REQUEST_LINE(data, start)
         if line is None or len(self._open) >= MAX_PIPELINED:
             raise Garbled
         head = data[line.end() : end].lower()
         route = route_of("http", line[1], line[2])
-        if _OWN_POLL in head:
+        if head.find(_OWN_POLL) >= 0:
             route = route._replace(counted=False)
-        trace = _TRACEPARENT(head)
+        at = head.find(_TRACEPARENT)
+        trace = head[at + len(_TRACEPARENT) : at + _TRACEPARENT_END] if at >= 0 else None
         idle = None if self._open or self._answered is None else time - self._answered
-        exchange = Exchange(self._ends, route, time, time, trace[1] if trace else None, idle)
+        exchange = Exchange(self._ends, route, time, time, trace, idle)
         if length := _LENGTH(head):
             if end + (left := int(length[1])) <= len(data):
                 end += left
@@ -129,12 +131,11 @@ class Http1(Conversation):
     def _read_reply(self, exchange: Exchange, data: bytes, start: int, time: float) -> int:
         before = len(self._reply_head)
         if before:
-            data, start = self._reply_head + data, 0
-        end = data.find(b"\r\n\r\n", max(start, before - 3), start + MAX_HEAD_BYTES) + 4
+            data, start, self._reply_head = self._reply_head + data, 0, b""
+        end = data.find(b"\r\n\r\n", start, start + MAX_HEAD_BYTES) + 4
         if end < 4:
             self._reply_head = _unfinished(data, start)
             return ENDLESS
-        self._reply_head = b""
         status = _STATUSES.get(data[start : start + 12])
         if status is None:
             raise Garbled
@@ -142,8 +143,11 @@ class Http1(Conversation):
             return end - before
         exchange.status, exchange.progress = status, time
         head = data[start:end].lower()
-        if status in (101, 204, 304) or exchange.route.method == "HEAD":
+        if status in _NO_BODY or exchange.route.method == "HEAD":
             self._finish(time)
+            if status == 101:
+                self._upgraded = True
+                self.lose(time)
         elif length := _LENGTH(head):
             if end + (left := int(length[1])) <= len(data):
                 end += left
@@ -152,7 +156,7 @@ class Http1(Conversation):
             else:
                 self._reply = Body(left)
         else:
-            self._reply = ChunkedBody() if _CHUNKED(head) else Body(ENDLESS)
+            self._reply = ChunkedBody() if _CHUNKED(head) else Stream()
         return end - before
 
     def _finish(self, time: float) -> None:
@@ -164,14 +168,12 @@ class Http1(Conversation):
             exchange.waiting = False
             self._held.append((exchange, time))
         # After a refusal, as of `Expect: 100-continue`, the rest of the body may never be sent.
-        refused = self._request is not None and not self._open and (exchange.status or 0) >= 300
-        if refused or exchange.status == 101:
-            self._upgraded = exchange.status == 101
+        if self._request and not self._open and (exchange.status or 0) >= 300:
             self.lose(time)
 
     def closed(self, time: float, *, by_client: bool, reset: bool) -> None:
         reply = self._reply
-        if reply and (reply.said_all or (reply.left > ENDLESS // 2 and not (by_client or reset))):
+        if reply and (reply.said_all or (type(reply) is Stream and not (by_client or reset))):
             self._finish(time)
         how = "RST" if reset else "FIN"
         if by_client:

@@ -40,6 +40,7 @@ class Tally:
         self.dropped_events = 0
         self.totals_due = False  # they have changed, though no request began or ended
         self._counters: dict[tuple[str, str | None], RouteCounter] = {}
+        self._known: dict[Route, RouteCounter] = {}  # a short cut to those
         self._abandoned: Counter[tuple[str, str]] = Counter()
         self._wasted = 0.0
         self._arrived = self._ended = 0  # since the last `traffic`
@@ -65,7 +66,8 @@ class Tally:
         if route.counted:
             self.open.discard(exchange)
             self._ended += 1
-            self._counter(route, exchange.status).answered(exchange, time)
+            counter = self._known.get(route) or self._counter(route, exchange.status)
+            counter.answered(exchange, time)
             # A health route says "not yet" with a 503, and that is its job.
             if (exchange.status in FAILURES or limit) and not is_housekeeping(route.template):
                 self._record(exchange, time, Outcome.ANSWERED, limit=limit, detail=detail)
@@ -118,6 +120,7 @@ class Tally:
     def _counter(self, route: Route, status: int | None) -> RouteCounter:
         counter = self._counters.get((route.protocol, route.template))
         if counter:
+            self._known[route] = counter
             return counter
         label = route.template or UNDECODED
         if status in NO_SUCH_ROUTE:
