@@ -32,6 +32,14 @@ class Window:
         earlier = self.before[tid].seconds if tid in self.before else 0.0
         return (self.after[tid].seconds - earlier) / self.seconds
 
+    def demand(self, tid: int | None) -> float | None:
+        """The share of the time that it ran, or would have if it had been given a core."""
+        used = self.cores(tid)
+        if used is None or tid is None:
+            return None
+        earlier = self.before[tid].waited if tid in self.before else 0.0
+        return used + (self.after[tid].waited - earlier) / self.seconds
+
     def ran(self, tid: int | None) -> bool:
         return tid is None or tid not in self.after or self.after[tid] != self.before.get(tid)
 
@@ -114,6 +122,8 @@ class Analysis:
         longest = max(runs, key=len, default=[])
         stack = Counter(filter(None, longest or thread.stacks)).most_common(1)[0][0]
         said, used = self._meaning(stack), self._window.cores(thread.tid)
+        in_call = sum(self._meaning(each).call == said.call for each in thread.stacks)
+        demand = self._window.demand(thread.tid)
         known = self._window.after.get(thread.tid or 0)
         return ThreadStack(
             names=(thread.name,),
@@ -126,6 +136,7 @@ class Analysis:
             loop=said.loop,
             starting=said.starting,
             held=round(max(len(longest) - 1, 0) * self._period, 2),
+            waits=demand is not None and demand < in_call / len(thread.stacks) / 2,
             cpu=None if used is None else round(used, 3),
             marks=(f"{thread.tid}:{known.turns}",) if known and runs else (),
         )

@@ -24,8 +24,8 @@ _HEADER = re.compile(r'"(.*)" #\d+')
 _FRAME = re.compile(r"^\tat ([^(\n]+)\((?:[^/)\n]*/)?([^:)\n]*)(?::(\d{1,9}))?\)", re.MULTILINE)
 _RUNTIME = ("java.", "javax.", "jdk.", "sun.", "com.sun.", "io.netty.", "io.grpc.")
 _AWAITS_WORK = re.compile(
-    r"getTask$|Queue\.(take|poll\w*|remove)$|[sS]elect\w*$|[eE][pP]oll|\.accept\w*$|readBytes$"
-    r"|waitFor\w*$|\.sync$|Reference|Cleaner|TimerThread"
+    r"getTask$|(Queue|Deque)\.(take|poll|remove)\w*$|[sS]elect\w*$|[eE][pP]oll|\.accept\w*$"
+    r"|readBytes$|waitFor\w*$|\.sync$|Reference|Cleaner|TimerThread"
 )
 _NOT_ALLOWED = "start the JVM without -Xrs and -XX:+DisableAttachMechanism"
 

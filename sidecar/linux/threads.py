@@ -11,6 +11,7 @@ MAX_THREADS = 2048
 class Schedule(NamedTuple):
     seconds: float  # on a core
     turns: int  # how often it was given one
+    waited: float = 0.0  # in line for one
 
 
 def read_proc(pid: int | str, name: str) -> str:
@@ -36,7 +37,7 @@ def schedule(pid: int, tid: int) -> Schedule | None:
     # A kernel that keeps no such statistics gives zeros.
     if len(fields) < 3 or fields[2] == "0":
         return None
-    return Schedule(int(fields[0]) / 1e9, int(fields[2]))
+    return Schedule(int(fields[0]) / 1e9, int(fields[2]), int(fields[1]) / 1e9)
 
 
 def schedules(pid: int) -> dict[int, Schedule]:

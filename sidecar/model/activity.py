@@ -8,7 +8,7 @@ from sidecar.model.fact import Fact
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LoopStall(Fact):
-    """A worker's event loop was away from its poll, and has hardly woken since the last look."""
+    """A worker's event loop was away from its poll: in a blocking call, or hardly waking."""
 
     keep = 300
 

@@ -57,6 +57,7 @@ class ThreadStack:
     starting: bool = False  # it is importing, or in the application's start-up
     deadlocked: bool = False  # the runtime itself says so
     held: float = 0.0  # the longest time, in seconds, that it stayed within one call
+    waits: bool = False  # it spent that call mostly asleep, not on a core or in line for one
     cpu: float | None = None  # in cores, summed over `names`
     # Each thread's id and how often it has been scheduled. Equal in two dumps: it never ran.
     marks: tuple[str, ...] = ()

@@ -12,6 +12,7 @@ from sidecar.sources.base import Context, Source
 
 MAX_WORKERS = 32
 POLLING = ("ep_poll", "do_epoll_wait", "epoll_pwait")  # where the kernel parks a free loop
+BLOCKING = ("nanosleep", "poll_schedule", "sys_poll", "do_select", "wait_woken", "do_wait")
 # A loop that is merely busy goes back to its poll more often than this, each second.
 FEW_WAKES = 25.0
 SEARCH_EVERY = 5  # samples between looks at a process that has shown no loop
@@ -66,6 +67,9 @@ def _stall(pid: int, thread: _MainThread, now: float) -> bool | None:
         return None
     if not thread.polls or "stop" in waits_in:
         return None
+    if any(name in waits_in for name in BLOCKING):
+        return True
+    # Running, or on a lock that may be the GIL: only the count of wake-ups tells.
     wakes = int(field_of(read_proc(pid, "status"), "voluntary_ctxt_switches") or 0)
     last, thread.wakes = thread.wakes, (now, wakes)
     if last and wakes - last[1] < FEW_WAKES * (now - last[0]):

@@ -28,6 +28,7 @@ _ids = count()
 
 def thread(place=PLACE, **fields):
     usual = {"names": ("pool",), "handler": True, "cpu": 0.0, "marks": ("21:4",), "held": 1.0}
+    usual["waits"] = not fields.get("cpu")
     return ThreadStack(frames=(place,), place=place, **{**usual, **fields})
 
 
@@ -101,9 +102,7 @@ class Run:
             self.requests += [(second, each) for each in self.engine.step().stack_requests]
             if self.first_alarm is None and self.alarms:
                 self.first_alarm = second
-        assert self.engine.diagnosis().blind_spots == tuple(
-            spot for spot in self.engine.diagnosis().blind_spots if spot.source != "rules"
-        )
+        assert [s for s in self.engine.diagnosis().blind_spots if s.source == "rules"] == []
 
     @property
     def findings(self):

@@ -28,6 +28,14 @@ def test_a_long_computation_on_the_loop_blocks_it_too():
     Run(20, samples(20), held(6, 9, cpu=1.0)).only("event-loop-blocked")
 
 
+def test_a_sleep_counts_on_a_loop_that_other_requests_keep_busy():
+    Run(20, samples(20), stalls([5]), held(6, 9, held=0.3, cpu=0.5)).only("event-loop-blocked")
+
+
+def test_a_process_that_was_stopped_in_a_handler_has_no_blocked_loop():
+    assert Run(20, samples(20, state=lambda t: "T"), held(6, 9)).findings == ()
+
+
 def test_it_ends_when_the_stalls_do():
     run = Run(60, samples(60), stalls(range(5, 20)), held(6, 9), hold=10)
     assert not run.only("event-loop-blocked").active

@@ -9,12 +9,14 @@ from sidecar.model.fact import SourceState
 from sidecar.model.findings import WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.probes import Health
+from sidecar.model.processes import WorkerSample
 from sidecar.model.stacks import StackDump, StackRequest, ThreadStack
 from sidecar.model.timeline import Timeline
-from sidecar.model.traffic import Traffic, pending
+from sidecar.model.traffic import Pending, Traffic, pending
 from sidecar.model.words import duration
 from sidecar.rules.base import Verdict, rule
 from sidecar.rules.progress.phase import says_it_is_starting
+from sidecar.rules.progress.stopped import STOPPED
 from sidecar.rules.progress.stuck import stack_evidence
 
 WAITING_CALL = 0.15  # seconds; no loop should sleep or wait for this long
@@ -23,7 +25,7 @@ BRISK = 4.0  # answers a second: at this rate a long stay in one function is man
 SLOW_POLL = 1.0  # what a Kubernetes probe allows
 RECENT = 6.0  # a stall this recent is still going on
 EPISODE_GAP = 60.0  # sightings further apart than this are not one trouble that keeps happening
-STALLS_WITHOUT_STACKS = 4
+STALLS_WITHOUT_STACKS, WITHIN = 4, 12.0  # seconds: the loop sleeps for a third of its time
 
 FIX = (
     "Move the call off the loop: `await asyncio.to_thread(...)`, an async client, or a plain `def` "
@@ -55,10 +57,16 @@ def blocked_loop(timeline: Timeline) -> Iterator[Verdict]:
 
 
 def _held_loop(timeline: Timeline, dump: StackDump) -> ThreadStack | None:
+    sample = timeline.at(WorkerSample, dump.time + dump.seconds, dump.worker)
+    if sample and sample.state in STOPPED:
+        return None
     for thread in dump.working:
         if not thread.loop or thread.starting:
             continue
-        if not thread.computing and thread.held >= WAITING_CALL and not _wants_the_gil(dump):
+        # Other requests can use so much CPU that only the kernel's word shows this call asleep.
+        near = timeline.between(LoopStall, dump.time - RECENT, dump.time + RECENT, dump.worker)
+        waits = thread.waits or any(stall.asleep for stall in near)
+        if waits and thread.held >= WAITING_CALL and not _wants_the_gil(dump):
             return thread
         if thread.held >= COMPUTING_CALL and not _brisk(timeline, dump):
             return thread
@@ -79,7 +87,11 @@ def _brisk(timeline: Timeline, dump: StackDump) -> bool:
         answers = [sum(sum(r.statuses.values()) for r in each.routes.values()) for each in counts]
         if answers and min(answers) >= BRISK and len(answers) >= int(dump.seconds):
             return True
-    return False
+    # With only the socket table: several callers at each look, and none has waited long.
+    looks = timeline.between(Pending, start, end, "sockets")
+    return len(looks) > 1 and all(
+        look.oldest[1:] and look.time - look.oldest[0].started < COMPUTING_CALL for look in looks
+    )
 
 
 def _slow_poll(timeline: Timeline, start: float, end: float) -> Health | None:
@@ -130,7 +142,9 @@ def _unseen(timeline: Timeline, stalls: Sequence[LoopStall]) -> Draft | None:
     if not (blind and blind.reason):
         return None
     times = [stall.time for stall in stalls if stall.asleep and _wanted(timeline, stall.time)]
-    if len(times) < STALLS_WITHOUT_STACKS or times[-STALLS_WITHOUT_STACKS] < _episode(times):
+    runs = zip(times, times[STALLS_WITHOUT_STACKS - 1 :], strict=False)
+    times = [last for first, last in runs if last - first <= WITHIN]
+    if not times:
         return None
     if says_it_is_starting(timeline, times[-1]):
         return None

@@ -41,9 +41,8 @@ def likeliest(dumps: Sequence[StackDump], *, computing: bool = False) -> Suspect
         Suspect(dump, thread, dump.time)
         for dump in dumps
         for thread in dump.working
-        if thread.deadlocked or thread.handler or thread.loop or thread.starting
-        or thread.computing or ("MainThread" in thread.names and dump.runtime == "python")
-    ]  # fmt: skip
+        if _in_front(dump, thread)
+    ]
 
     def promise(suspect: Suspect) -> tuple[bool | int, ...]:
         thread = suspect.thread
@@ -52,6 +51,13 @@ def likeliest(dumps: Sequence[StackDump], *, computing: bool = False) -> Suspect
         return thread.deadlocked, fits, thread.handler, not thread.moving, own, len(thread.names)
 
     return max(suspects, key=promise, default=None)
+
+
+def _in_front(dump: StackDump, thread: ThreadStack) -> bool:
+    if thread.deadlocked or thread.handler or thread.loop or thread.starting or thread.computing:
+        return True
+    # A main thread that has left the serving to another thread's loop only keeps the process alive.
+    return "MainThread" in thread.names and not any(each.loop for each in dump.threads)
 
 
 def waiting_handlers(timeline: Timeline, dump: StackDump) -> Iterator[Suspect]:
