@@ -56,7 +56,9 @@ def _steady_rate(floors: Sequence[int], window: float) -> float | None:
 def fast_growth(timeline: Timeline) -> Iterator[Verdict]:
     now = timeline.now
     for kill in timeline.between(OomKill, now - Memory.keep, now)[-3:]:
-        if growth := _fast(timeline, kill.time - 1):
+        # Near the limit requests slow down, and the leak with them, so look a little further back.
+        earlier = (_fast(timeline, kill.time - ago) for ago in range(1, int(LEVEL_SECONDS), 2))
+        if growth := next(filter(None, earlier), None):
             yield replace(_fast_draft(timeline, growth), ongoing=False)
     if growth := _fast(timeline, now):
         yield _fast_draft(timeline, growth)
