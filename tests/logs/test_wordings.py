@@ -47,6 +47,7 @@ ERROR:    Exception in ASGI application
     | torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 2.00 GiB
     +------------------------------------
 """
+IMPORT_FAILS = traceback("ImportError: libGL.so.1", OWN, "<module>").replace("go()", "import cv2")
 NO_SPACE = "OSError: [Errno 28] No space left on device"
 ANSWERED = '2026-03-01 10:00:00.5 INFO:     10.0.0.1:5 - "POST /p HTTP/1.1" 200 OK\n'
 CLOSED = (
@@ -121,6 +122,15 @@ CASES = [
         f"{AT}[ERROR] Worker (pid:8) was sent SIGKILL! Perhaps out of memory?\n",
         "worker-timeout certain",
     ),
+    (GUNICORN + AT + "[INFO] Booting worker with pid: 9\n", "worker-crash suspected"),
+    (f"{GUNICORN}{AT}[INFO] Handling signal: ttin\n{AT}Booting worker with pid: 9\n", "healthy"),
+    (AT + "[INFO] Booting worker with pid: 9\n", "healthy"),
+    (IMPORT_FAILS, "model-load-failure suspected"),
+    (UVICORN + IMPORT_FAILS, "unknown"),
+    (
+        prefixed(TS, "Backend worker process died.\n" + traceback("OSError: x")),
+        "worker-crash certain",
+    ),
     (BENTO + traceback("httpx.ReadError", REMOTE), "worker-crash suspected"),
     (BENTO + traceback("httpx.ReadError"), "handler-error certain"),
     (BENTO + traceback("asyncio.exceptions.TimeoutError", REMOTE), "request-timeout suspected"),
@@ -158,6 +168,12 @@ def test_interleaved_tracebacks_keep_their_own_exceptions(explain):
     findings = explain("\n".join(lines).encode()).findings
     raised_by = {finding.worker: finding.summary.split()[7] for finding in findings}
     assert raised_by == {"worker:my_net": "TypeError", "worker:big": "KeyError"}
+
+
+def test_a_compose_prefix_is_not_the_gutter_of_an_exception_group(explain):
+    text = raised("OSError: Too many open files") + raised("RuntimeError: CUDA out of memory")
+    _, found = verdict(explain(prefixed("api-1  | ", text).encode()))
+    assert {kind for kind, _, _ in found} == {"fd-exhausted", "gpu-oom"}
 
 
 def test_errors_that_are_not_understood_are_quoted_most_frequent_first(explain):

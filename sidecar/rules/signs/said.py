@@ -142,8 +142,8 @@ def _requests_near(draft: Draft, timeline: Timeline) -> int:
 
 def _unrecovered(draft: Draft, timeline: Timeline) -> Draft:
     """With no worker, requests go on being refused long after the failure itself."""
-    ready = timeline.latest(Sign, Says.READY)
-    if ready and ready.time >= draft.last_seen:
+    since = (timeline.latest(Sign, says) for says in (Says.READY, Says.STARTING))
+    if any(sign and sign.time > draft.last_seen for sign in since):
         return draft
     refused = (timeline.latest(Sign, says) for says in (Says.FAILED_REQUEST, Kind.LOAD_SHEDDING))
     last = max([draft.last_seen, *(sign.time for sign in refused if sign and not sign.certain)])

@@ -35,4 +35,5 @@ TRACEBACKS = (
     Traceback(r"in (?:run_asgi|run_endpoint_function|full_dispatch_request)\n", Kind.HANDLER_ERROR),
     Traceback(r"in lifespan\n", _LOAD),
     Traceback(r"in (?:load|load_model|_?load_weights|from_pretrained|setup)\n", _LOAD, False),
+    Traceback(r"importlib._bootstrap|in <module>\n.*\bimport\b", _LOAD, False),
 )

@@ -9,6 +9,12 @@ _OWN_PID = r"(?:\[(?P<pid>\d+)\] \[INFO\]|$)"
 _LOAD = Kind.MODEL_LOAD_FAILURE
 _DIED = Says.WORKER_DIED
 _SIGNALLED = r"pid (?P<pid>\d+) was terminated due to signal "
+_BOOTING = "Booting worker with pid"
+_NEW_PID = r"pid: (?P<pid>\d+)"
+_REASONS_TO_BOOT = (
+    *(Says.STARTING, Says.WORKER_STARTED, Says.PLANNED_EXIT, Says.ROUTINE, Says.AFTERMATH, _DIED),
+    *(Kind.WORKER_TIMEOUT, Kind.WORKER_CRASH, _LOAD),
+)
 
 LOG = LogFormat(
     marks=(
@@ -28,7 +34,12 @@ LOG = LogFormat(
     messages=(
         Message("Starting gunicorn", Says.VERSION, r"gunicorn (?P<version>\d[\w.]*)"),
         Message("Starting gunicorn", Says.STARTING),
-        Message("Booting worker with pid", Says.WORKER_STARTED, r"pid: (?P<pid>\d+)"),
+        *(Message(_BOOTING, Says.WORKER_STARTED, _NEW_PID, after=why) for why in _REASONS_TO_BOOT),
+        # Before 20.1 a death is not logged: a worker just boots, long after the start.
+        *(Message(_BOOTING, _DIED, certain=False, during=x) for x in (Says.STARTING, Says.READY)),
+        Message(_BOOTING, Says.WORKER_STARTED, _NEW_PID),
+        Message("Worker exiting (pid", Says.ROUTINE),
+        Message("Handling signal: ttin", Says.ROUTINE),
         Message("Handling signal: ", Says.STOPPING, r"signal: (?:term|int|quit)"),
         Message("Handling signal: ", Says.PLANNED_EXIT, r"signal: (?:hup|ttou)"),
         Message("Shutting down: Master", Says.AFTERMATH, r"ERROR"),

@@ -9,6 +9,8 @@ _HANDLER = Kind.HANDLER_ERROR
 _CANCEL_KILLS = Kind.CANCEL_KILLS_WORKER
 _MODEL = "worker:{model}"
 _IN_WORKER_THREAD = r"wlm\.WorkerThread|BatchAggregator"
+_DIED = "Backend worker process died."
+_FROM_WORKER = r"-std(?:out|err) |MODEL_LOG"
 _CLOSED_CALL = ("Stream was terminated by error", "call already closed", "call already cancelled")
 
 LOG = LogFormat(
@@ -81,11 +83,9 @@ LOG = LogFormat(
         Message("ModelNotFoundException: Model not found at", _LOAD),
         Message("No enough gpu devices", Kind.GPU_UNAVAILABLE),
         Message("no enough gpu devices", Kind.GPU_UNAVAILABLE),
-        Message(
-            "Backend worker process died.", _LOAD, r"MODEL_LOG", within=r"in load_model|<module>"
-        ),
-        Message("Backend worker process died.", Kind.WORKER_CRASH, r"MODEL_LOG", within=r"predict"),
-        Message("Backend worker process died.", Says.AFTERMATH, r"MODEL_LOG"),
+        Message(_DIED, Kind.WORKER_CRASH, _FROM_WORKER, within=r"in (?:predict|retrieve_msg)\n"),
+        Message(_DIED, _LOAD, _FROM_WORKER, within=r"in (?:load_model|load|initialize|<module>)\n"),
+        Message(_DIED, Says.AFTERMATH, _FROM_WORKER),
         Message("Worker disconnected. WORKER_STARTED", Says.AFTERMATH, after=Kind.WORKER_TIMEOUT),
         Message("Worker disconnected. WORKER_STARTED", _LOAD, certain=False),
         Message("Worker disconnected. WORKER_MODEL_LOADED", Says.AFTERMATH, after=_CANCEL_KILLS),
@@ -96,16 +96,16 @@ LOG = LogFormat(
         Message("IllegalStateException error", Says.ERROR),
         Message("Auto recovery failed again", Says.AFTERMATH),
         Message("Invoking custom service failed", _HANDLER),
-        Message("MODEL_LOG - Prediction error", _HANDLER),
+        Message(" - Prediction error", _HANDLER, _FROM_WORKER),
         Message("Invalid return type", _HANDLER, r"model: "),
         Message("number of batch response mismatched", _HANDLER),
         Message("Message size exceed limit", _HANDLER),
-        Message("System out of memory", Kind.MEMORY_PRESSURE, r"MODEL_LOG"),
+        Message("System out of memory", Kind.MEMORY_PRESSURE, _FROM_WORKER),
         Message("has no worker to serve", Kind.LOAD_SHEDDING, certain=False),
     ),
     tracebacks=(
-        Traceback(r"ts/model_(?:loader|service_worker)\.py.*in load", _LOAD),
-        Traceback(r"ts/service\.py.*in predict", _HANDLER),
+        Traceback(r"ts.model_(?:loader|service_worker)\.py.*in load", _LOAD),
+        Traceback(r"ts.service\.py.*in predict", _HANDLER),
     ),
     access=(
         AccessLine(

@@ -43,8 +43,10 @@ def searchable(text: str) -> bytes:
     return text.encode("ascii", "replace")
 
 
-def _automaton(literals: Sequence[str]) -> BytesAhoCorasick:
-    return BytesAhoCorasick([*map(searchable, literals)], implementation=Implementation.DFA)
+def _automaton(literals: Sequence[str], fast: bool) -> BytesAhoCorasick:
+    """A fast one takes megabytes, which a sidecar that mostly idles should not spend."""
+    form = Implementation.DFA if fast else Implementation.ContiguousNFA
+    return BytesAhoCorasick([*map(searchable, literals)], implementation=form)
 
 
 def _failure_literals(access: AccessLine) -> list[str]:
@@ -65,7 +67,7 @@ def match(message: Message, line: str) -> Hit | None:
 
 
 class Catalog:
-    def __init__(self, profiles: Sequence[Profile]) -> None:
+    def __init__(self, profiles: Sequence[Profile], fast: bool) -> None:
         logs = [profile.log for profile in profiles]
         self.tracebacks = [each for log in logs for each in log.tracebacks]
         self.speakers = [each for log in logs for each in log.speakers]
@@ -79,7 +81,7 @@ class Catalog:
         for rank, message in enumerate(self._messages):
             ranks[message.literal].append(rank)
         self._ranks = list(ranks.values())
-        self._automaton = _automaton(list(ranks))
+        self._automaton = _automaton(list(ranks), fast)
 
     def places(self, block: bytes) -> list[int]:
         """Where a block holds a literal."""
@@ -101,7 +103,8 @@ class Catalog:
 class Recogniser:
     """Tells from its text which servers wrote a log."""
 
-    def __init__(self, known: Sequence[Profile]) -> None:
+    def __init__(self, known: Sequence[Profile], *, fast: bool = False) -> None:
+        self._fast = fast
         self._known = known
         self._marks = [(mark, each.name, True) for each in known for mark in each.log.marks]
         self._marks += [
@@ -121,7 +124,9 @@ class Recogniser:
     def look(self, block: bytes) -> None:
         if self.told or not self._marks:
             return
-        self._automaton = self._automaton or _automaton([mark for mark, _, _ in self._marks])
+        self._automaton = self._automaton or _automaton(
+            [mark for mark, _, _ in self._marks], self._fast
+        )
         found = self._automaton.find_matches_as_indexes(block, overlapping=True)
         for which, count in Counter(which for which, _, _ in found).items():
             _, name, marked = self._marks[which]
@@ -147,5 +152,7 @@ class Recogniser:
         if names not in self._catalogs:
             found = (each for name in (*names, COMMON) for each in with_embedded(name, self._known))
             in_play = {each.name: each for each in found}.values()
-            self._catalogs = {names: Catalog(sorted(in_play, key=lambda p: p.name == COMMON))}
+            self._catalogs = {
+                names: Catalog(sorted(in_play, key=lambda p: p.name == COMMON), self._fast)
+            }
         return self._catalogs[names]

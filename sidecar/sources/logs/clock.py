@@ -76,7 +76,7 @@ class Clock:
         self.live = live
         self.dated = False
         self._last = 0.0
-        self._last_number = 0
+        self._first_number = self._last_number = 0  # of the lines with that time
 
     def begin(self, block: str) -> None:
         """Lines before the first dated one take its time."""
@@ -92,11 +92,16 @@ class Clock:
                     break
         if self.live:
             return self._last if self.dated else self.now
-        return self._last if self.dated else number * UNDATED_LINE_SECONDS
+        if not self.dated:
+            return number * UNDATED_LINE_SECONDS
+        # Lines of one second keep their order.
+        return self._last + min(number - self._first_number, 400) * 1e-6
 
     def _read(self, line: str, number: int) -> bool:
         found = written(line, self.now)
         if found:
+            if found[0] != self._last:
+                self._first_number = number
             self._last, self._last_number = found[0], number
             stale = STALE_SECONDS if found[1] else STALE_WITHOUT_ZONE
             self.dated = not self.live or found[0] < self.now - stale

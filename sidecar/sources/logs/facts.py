@@ -24,8 +24,10 @@ _LIBRARY = re.compile(r"-packages[/\\]|[/\\]lib[/\\]python|\.pyx$", re.IGNORECAS
 _VARYING = re.compile(r"[0-9a-f-]{8,}|\d+")
 _SIGNAL_WORDS = {"KILLED": 9, "ABORTED": 6, "SEGMENTATION FAULT": 11, "BUS ERROR": 7}
 _SIGNAL_WORDS |= {"ILLEGAL INSTRUCTION": 4, "TERMINATED": 15, "FLOATING POINT EXCEPTION": 8}
-# A line's first words say again what a finding shows beside it: the time and the container.
-_PREAMBLE = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+Z (?:std(?:out|err) F )?")
+# A line's first words say again what a finding shows beside it: the time.
+_PREAMBLE = re.compile(
+    r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z| ?[+-]\d{4})?\]? (?:std(?:out|err) F )?)+"
+)
 
 
 @dataclass(slots=True)

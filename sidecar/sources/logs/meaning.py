@@ -72,7 +72,7 @@ class Meaning:
             if may_lead(hit) or hit.message.says in (Says.WORKER_UNREACHABLE, Says.NO_WORKER)
         ]
         if record.traced and not own:
-            own = _by_frames(record, catalog)
+            own = _by_frames(record, catalog, serving=self.phase is Says.READY)
         chosen = [self._planned(hit) for hit in _choose(own, raised)]
         for hit in chosen:
             self._said[hit.message.says] = record.time
@@ -113,8 +113,10 @@ def _whole(record: Record) -> str:
     return "\n".join((record.line, record.frames, *record.exceptions))
 
 
-def _by_frames(record: Record, catalog: Catalog) -> list[Hit]:
+def _by_frames(record: Record, catalog: Catalog, *, serving: bool) -> list[Hit]:
     for known in catalog.tracebacks:
+        if serving and known.says is Kind.MODEL_LOAD_FAILURE and not known.certain:
+            continue  # a server that is up imports and loads other things too
         if compiled(known.through).search(record.frames):
             return [Hit(Message(known.through, known.says, certain=known.certain), {}, record.line)]
     return []

@@ -24,7 +24,7 @@ class Logs:
         self.lines = self.cut = 0
         self.puzzles: list[Puzzle] = []
         self._understood = False
-        self._recogniser = Recogniser(profiles)
+        self._recogniser = Recogniser(profiles, fast=True)
         self._recogniser.told = (server,) if server else ()
         self._timeline = Timeline([Policy(time=0, live=False)])
         self._signs: dict[Hashable, list[Sign]] = defaultdict(list)

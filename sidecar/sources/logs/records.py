@@ -19,7 +19,8 @@ MAX_FRAMES = 64_000  # characters
 MAX_EXCEPTIONS = 8
 
 HEADER = "Traceback (most recent call last)"
-_FRAME = re.compile(r'(?: {2,}\| )?(?:  )?File "[^"]{1,300}", line \d+')
+_GROUP = "  + Exception Group "
+_FRAME = re.compile(r'(?:  )?File "[^"]{1,300}", line \d+')
 _GUTTER = re.compile(r" {2,}[|+](?: |$)")  # of an exception group
 _FAULT = r"(?:\w+\.){0,12}_?(?:[A-Z][\w$]{0,80})?(?:Error|Exception)"
 _EXCEPTION = re.compile(
@@ -42,6 +43,7 @@ class Record:
     silence: float | None = None  # seconds since the line before, where a message asks
     leads: bool = False  # a trace may follow
     traced: bool = False
+    grouped: bool = False  # an exception group
     frames: str = ""
     exceptions: list[str] = field(default_factory=list)
     prefix: str | None = None
@@ -155,14 +157,18 @@ class Joiner:
         if frame is None:
             return False
         shape = _shape(line[: frame.start()])
+        # A compose prefix ends like a group's gutter, so only the header tells them apart.
+        if any(trace.grouped and trace.prefix is None for trace in self.open):
+            shape = shape.removesuffix("  | ")
         trace = self._awaiting(shape) or self._begin(Record(number, time), shape)
         trace.prefix, trace.last = shape, number
         self._keep(trace, line[frame.start() :] + "\n")
         return True
 
     def header(self, record: Record) -> None:
-        line = record.line
-        self._begin(record, _shape(line[: line.index(HEADER)].removesuffix("  + Exception Group ")))
+        before = record.line[: record.line.index(HEADER)]
+        trace = self._begin(record, _shape(before.removesuffix(_GROUP)))
+        trace.grouped = before.endswith(_GROUP)
 
     def exception(self, record: Record, start: int) -> None:
         """An exception with no frames above it: Java's, or the end of a fragment."""
