@@ -18,6 +18,7 @@ SYS_OPENAT2 = 437  # <asm-generic/unistd.h>
 RESOLVE_IN_ROOT = 0x10  # <linux/openat2.h>
 
 _libc = ctypes.CDLL(None, use_errno=True)
+PF_EXITING = 0x4  # <linux/sched.h>
 
 
 class Stat(NamedTuple):
@@ -55,6 +56,12 @@ def parse_stat(line: bytes) -> Stat:
 
 def stat(pid: int) -> Stat:
     return parse_stat(read(f"/proc/{pid}/stat"))
+
+
+def is_exiting(pid: int) -> bool:
+    """It has begun to die, which takes seconds for a large process."""
+    flags = read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()[6:7]
+    return not flags or bool(int(flags[0]) & PF_EXITING)
 
 
 def age(stat: Stat) -> float:

@@ -5,6 +5,7 @@ import pytest
 from sidecar.model.kinds import Kind
 from sidecar.model.processes import Respawn
 from sidecar.model.signs import Says
+from sidecar.model.traffic import Outcome, Request
 from tests.rules.story import MAIN, Story
 
 
@@ -41,3 +42,22 @@ def test_a_poll_that_we_gave_up_on_is_no_caller_leaving(earlier, found):
     story.log(Kind.CLIENT_DISCONNECT, certain=False)
     story.wait(4)
     assert [finding.kind for finding in story.engine.diagnosis().findings] == found
+
+
+@pytest.mark.parametrize("left", [True, False])
+def test_a_500_that_is_logged_for_a_caller_who_left_is_no_handler_error(left):
+    story = Story()
+    if left:
+        story.add(
+            Request(
+                time=story.now,
+                source="wire",
+                protocol="http",
+                outcome=Outcome.CLIENT_LEFT,
+                started=story.now - 1,
+                reason="disconnect",
+            )
+        )
+    story.log(Says.FAILED_REQUEST, certain=False, values={"status": "500"})
+    story.wait(4)
+    assert ("handler-error" in dict(story.verdicts)) is not left

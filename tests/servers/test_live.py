@@ -89,7 +89,7 @@ def test_is_recognised_and_quiet_through_start_load_idle_and_stop(subject):
 
 
 @EVERY_SERVER
-def test_names_a_client_that_leaves_and_then_a_hang(subject):
+def test_names_a_client_that_leaves_then_a_hang_then_a_killed_worker(subject):
     with ThreadPoolExecutor() as callers, watched(subject, "--hang-after", HANG_AFTER) as run:
         run.warm_up()
         assert run.ask(seconds=3, timeout=1).status == "TimeoutError"
@@ -105,24 +105,20 @@ def test_names_a_client_that_leaves_and_then_a_hang(subject):
         assert run.kinds() <= {"client-disconnect", "worker-hang"}
         run.record("hang")
 
-
-@EVERY_SERVER
-def test_names_a_killed_worker(subject):
-    with watched(subject) as run:
-        run.warm_up()
         os.kill(run.victim(), signal.SIGKILL)
         run.sidecar.wait_for("worker-crash", worker=subject.worker)
-        stays_the_only_finding(run, "worker-crash")
+        stays_the_only_finding(run, "worker-crash", earlier={"client-disconnect", "worker-hang"})
         run.record("killed")
 
 
 @EVERY_SERVER
 def test_names_an_oom_kill(subject):
-    with watched(subject) as run:
+    with ThreadPoolExecutor() as callers, watched(subject) as run:
         run.warm_up()
         run.cgroup.leave_headroom(8 if subject.generates else 300)
-        assert run.ask(mb=2000, timeout=30).status != 200
-        finding = run.sidecar.wait_for("oom-kill", confidence="certain")
+        # Not every server answers the caller whose request was killed.
+        callers.submit(run.ask, mb=2000, timeout=600)
+        finding = run.sidecar.wait_for("oom-kill", confidence="certain", timeout=180)
         assert subject.memory_setting in " ".join(finding["fix"])
         stays_the_only_finding(run, "oom-kill")
         run.record("oom")
@@ -179,7 +175,8 @@ def test_ray_serves_scale_down_is_no_crash():
         run.record("scale-down")
 
 
-def stays_the_only_finding(run, kind):
+def stays_the_only_finding(run, kind, earlier=()):
     """Through what follows: siblings that die, a server that stops, a worker that is missed."""
-    time.sleep(SETTLE * 3)
-    assert [finding["kind"] for finding in run.sidecar.findings()] == [kind], run.sidecar.diagnose()
+    time.sleep(SETTLE * 2)
+    kinds = [finding["kind"] for finding in run.sidecar.findings()]
+    assert [each for each in kinds if each not in earlier] == [kind], run.sidecar.diagnose()

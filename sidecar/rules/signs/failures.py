@@ -9,6 +9,7 @@ from sidecar.model.kinds import Kind
 from sidecar.model.processes import Exit
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Request
 from sidecar.rules.causes import DEATHS, EXHAUSTION, GPU_FAILURES
 
 NEAR_SECONDS = 3.0  # between the access line and the error of one request
@@ -84,6 +85,9 @@ def failed_requests(timeline: Timeline) -> Iterator[Sign]:
     errors = {kind: _Spans(said(kind)) for kind in _OF_A_REQUEST}
     errors[Kind.CLIENT_DISCONNECT] = left
 
+    abandoned = _Spans(
+        (each.time, each.time) for each in timeline.all(Request) if each.reason is not None
+    )
     unreachable = _Spans(said(Says.WORKER_UNREACHABLE))
 
     def kind_of(failure: Sign) -> Kind | None:
@@ -98,6 +102,8 @@ def failed_requests(timeline: Timeline) -> Iterator[Sign]:
             return nearest
         if min(unreachable.gaps(failure)) <= NEAR_SECONDS:
             return None  # the rule for deaths counts these requests
+        if status == "500" and min(abandoned.gaps(failure)) <= NEAR_SECONDS:
+            return None  # Ollama logs so a caller that left, which the tap has counted
         if broken.explain(failure):
             return Kind.CONNECTION_DROPPED
         if exhausted.explain(failure):

@@ -9,7 +9,7 @@ from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import pool_of
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
-from sidecar.model.traffic import Traffic
+from sidecar.model.traffic import Request, Traffic
 from sidecar.rules.base import Again, rule
 from sidecar.rules.signs.failures import failed_requests
 from sidecar.rules.signs.wording import WORDINGS
@@ -26,7 +26,7 @@ NOTICED_WITHIN = 3.0  # llama.cpp looks once a second for callers that have left
 _LASTING = (Kind.MODEL_LOAD_FAILURE, Kind.CANCEL_KILLS_WORKER)
 
 
-@rule(on=[Sign])
+@rule(on=[Sign, Request])
 def said(timeline: Timeline) -> Iterator[Draft | Again]:
     slices: dict[tuple[Kind, int], list[Sign]] = defaultdict(list)
     named = (sign for kind in WORDINGS for sign in timeline.history(Sign, kind))

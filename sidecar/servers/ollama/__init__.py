@@ -98,6 +98,10 @@ FIXES = (
         "A caller that leaves also abandons the load that it began: load the model ahead with an "
         "empty request, and raise OLLAMA_KEEP_ALIVE{now:OLLAMA_KEEP_ALIVE}.",
     ),
+    Fix(
+        Kind.HANDLER_ERROR,
+        "Ollama also logs 500 when a caller leaves: see if the durations are alike.",
+    ),
     Fix(Kind.SHUTDOWN_DROPS_REQUESTS, "Ollama does not drain on SIGTERM: wait in a preStop hook."),
     Fix(Kind.GPU_OOM, _SMALLER),
     Fix(Kind.GPU_OOM, "Keep some bytes free with OLLAMA_GPU_OVERHEAD{now:OLLAMA_GPU_OVERHEAD}."),
@@ -118,7 +122,8 @@ def identify(process: Process) -> Role | None:
         return HELPER  # it only looks for GPUs
     # An idle model is unloaded with SIGKILL.
     unload = (SIGNAL_NUMBERS["SIGKILL"],)
-    return Role("runner", _model_of(process, blob), 0, Respawn.ON_DEMAND, routine_signals=unload)
+    name = _model_of(process.parent or process, blob)  # the parent outlives the runner
+    return Role("runner", name, 0, Respawn.ON_DEMAND, routine_signals=unload)
 
 
 def _model_of(process: Process, blob: str) -> str:

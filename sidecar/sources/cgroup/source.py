@@ -68,7 +68,8 @@ class CgroupSource(Source):
 
     def _follow(self, pid: int, started: float) -> None:
         membership = started, procfs.read(f"/proc/{pid}/cgroup")
-        if membership == self._membership:
+        # On v1 a process that is exiting is shown in the root, and its kill would go uncounted.
+        if membership == self._membership or procfs.is_exiting(pid):
             return
         self._membership = membership
         self.close()
