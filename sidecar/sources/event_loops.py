@@ -5,6 +5,7 @@ It only says when stacks are worth taking, and stands in for them where they can
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import NamedTuple
 
 from sidecar.linux.threads import Schedule, field_of, read_proc, schedule
 from sidecar.model.activity import LoopStall
@@ -22,6 +23,15 @@ EAGER_LOOKS = 60  # a new process is looked at every time, as its loop is about 
 TICKS = (8.0, 13.0)
 TOO_FEW_TICKS = 5.0
 IDLE_CORES = 0.05
+MOSTLY_AWAKE = 0.5  # a loop that is full of work is also caught waiting for the GIL
+
+
+class _Rates(NamedTuple):
+    """A `Schedule`'s change in a second."""
+
+    seconds: float
+    turns: float
+    waited: float
 
 
 @dataclass(slots=True)
@@ -72,19 +82,23 @@ def _stall(pid: int, thread: _MainThread, now: float) -> bool | None:
     # Running, or on a lock that may be the GIL: only the count of wake-ups tells.
     wakes = int(field_of(read_proc(pid, "status"), "voluntary_ctxt_switches") or 0)
     last, thread.wakes = thread.wakes, (now, wakes)
+    used = _used(pid, thread, now)
     if last and wakes - last[1] < FEW_WAKES * (now - last[0]):
-        return not running
+        return not running and (used is None or used.seconds + used.waited < MOSTLY_AWAKE)
     return None
 
 
-def _stopped_ticking(pid: int, thread: _MainThread, now: float) -> bool:
+def _used(pid: int, thread: _MainThread, now: float) -> _Rates | None:
     present = schedule(pid, pid)
     last, thread.schedule = thread.schedule, present and (now, present)
     if not last or not present or now <= last[0]:
+        return None
+    return _Rates(*((a - b) / (now - last[0]) for a, b in zip(present, last[1], strict=True)))
+
+
+def _stopped_ticking(pid: int, thread: _MainThread, now: float) -> bool:
+    used = _used(pid, thread, now)
+    if used is None or used.seconds > IDLE_CORES:
         return False
-    elapsed = now - last[0]
-    if present.seconds - last[1].seconds > IDLE_CORES * elapsed:
-        return False
-    rate = (present.turns - last[1].turns) / elapsed
-    thread.ticks += TICKS[0] <= rate <= TICKS[1]
-    return thread.ticks > 0 and rate < TOO_FEW_TICKS
+    thread.ticks += TICKS[0] <= used.turns <= TICKS[1]
+    return thread.ticks > 0 and used.turns < TOO_FEW_TICKS

@@ -3,7 +3,7 @@ import pytest
 from sidecar.model.activity import LoopStall
 from sidecar.model.fact import SourceState
 from sidecar.model.traffic import RouteCounts, Traffic
-from tests.progress.scene import IDLE_LOOP, WORKER, Run, T, dump, samples, thread, waiting
+from tests.progress.scene import IDLE_LOOP, OTHER, WORKER, Run, T, dump, samples, thread, waiting
 
 BLIND = SourceState(time=T, source="stacks", reason="no permission")
 
@@ -34,6 +34,16 @@ def test_a_sleep_counts_on_a_loop_that_other_requests_keep_busy():
 
 def test_a_process_that_was_stopped_in_a_handler_has_no_blocked_loop():
     assert Run(20, samples(20, state=lambda t: "T"), held(6, 9)).findings == ()
+
+
+def test_workers_of_one_pool_add_up_to_one_finding():
+    other = dump(9, thread(loop=True), worker=OTHER)
+    Run(20, samples(20), samples(20, OTHER), held(6), other).only("event-loop-blocked")
+
+
+def test_one_sighting_is_enough_for_a_loop_that_keeps_sleeping_but_not_for_one_slow_call():
+    Run(20, samples(20), stalls([5, 8, 12]), held(6)).only("event-loop-blocked")
+    assert Run(20, samples(20), stalls([5, 6, 7]), held(6)).findings == ()
 
 
 def test_it_ends_when_the_stalls_do():

@@ -34,7 +34,7 @@ def hang_draft(
         worker=suspect.dump.worker if suspect else None,
         dumps=(suspect.dump.id,) if suspect else (),
         next_check=(
-            "Run `sidecar dump` again: a stack that has not changed is not just slow."
+            "Run `sidecar dump` later: with the same stack, it is hung and not just slow."
             if suspect
             else SEE_STACKS
         ),

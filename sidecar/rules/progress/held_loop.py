@@ -1,0 +1,59 @@
+"""Whether one dump shows an event loop that is held up, and not merely busy."""
+
+from sidecar.model.activity import LoopStall
+from sidecar.model.probes import Health
+from sidecar.model.processes import WorkerSample
+from sidecar.model.stacks import StackDump, ThreadStack
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Pending, Traffic
+from sidecar.rules.progress.stopped import STOPPED
+
+WAITING_CALL = 0.15  # seconds; no loop should sleep or wait for this long
+COMPUTING_CALL = 0.5  # some servers compute on their loop by design, so more is allowed
+BRISK = 4.0  # answers a second: at this rate a long stay in one function is many short calls
+SLOW_POLL = 1.0  # what a Kubernetes probe allows
+RECENT = 6.0  # a stall this recent is still going on
+
+
+def held_loop(timeline: Timeline, dump: StackDump) -> ThreadStack | None:
+    sample = timeline.at(WorkerSample, dump.time + dump.seconds, dump.worker)
+    if sample and sample.state in STOPPED:
+        return None
+    for thread in dump.working:
+        if not thread.loop or thread.starting:
+            continue
+        # Other requests can use so much CPU that only the kernel's word shows this call asleep.
+        near = timeline.between(LoopStall, dump.time - RECENT, dump.time + RECENT, dump.worker)
+        waits = thread.waits or any(stall.asleep for stall in near)
+        if waits and thread.held >= WAITING_CALL and not _wants_the_gil(dump):
+            return thread
+        if thread.held >= COMPUTING_CALL and not _brisk(timeline, dump):
+            return thread
+    return None
+
+
+def _wants_the_gil(dump: StackDump) -> bool:
+    """A loop also stands still, in any function, while other threads compute."""
+    return any(thread.computing and not thread.loop for thread in dump.working)
+
+
+def _brisk(timeline: Timeline, dump: StackDump) -> bool:
+    if slow_poll(timeline, dump.time - RECENT, dump.time + RECENT):
+        return False
+    start, end = dump.time, dump.time + dump.seconds
+    for source in timeline.histories(Traffic):
+        counts = timeline.between(Traffic, start, end, source)
+        answers = [sum(sum(r.statuses.values()) for r in each.routes.values()) for each in counts]
+        if answers and min(answers) >= BRISK and len(answers) >= int(dump.seconds):
+            return True
+    # With only the socket table: several callers at each look, and none has waited long.
+    looks = timeline.between(Pending, start, end, "sockets")
+    return len(looks) > 1 and all(
+        look.oldest[1:] and look.time - look.oldest[0].started < COMPUTING_CALL for look in looks
+    )
+
+
+def slow_poll(timeline: Timeline, start: float, end: float) -> Health | None:
+    polls = (poll for poll in timeline.all(Health, start) if poll.time <= end)
+    slow = (poll for poll in polls if poll.seconds >= SLOW_POLL and not poll.refused)
+    return max(slow, key=lambda poll: poll.seconds, default=None)
