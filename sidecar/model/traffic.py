@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from typing import Self
 
 from sidecar.model.fact import Fact
@@ -28,6 +29,7 @@ _HOUSEKEEPING = re.compile(
 )
 
 
+@lru_cache(maxsize=256)
 def is_housekeeping(route: str | None) -> bool:
     """A health check or a scrape, which no user waits for."""
     return route is not None and _HOUSEKEEPING.search(route) is not None

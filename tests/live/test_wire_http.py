@@ -1,5 +1,7 @@
 import http.client
+import os
 import shutil
+import signal
 import socket
 import ssl
 import subprocess
@@ -191,4 +193,24 @@ def test_past_its_budget_the_tap_follows_fewer_connections_and_blames_nobody(ser
     with tapped(server, "--tap-budget", "0.004") as (sidecar, _):
         wait_until(load, "the tap to shed connections", every=0)
         wait_until(lambda: sidecar.metric("sidecar_tap_coverage_ratio") == 1, "it to recover", 120)
+        assert sidecar.metric("sidecar_requests_in_flight") == 0
+        assert sidecar.diagnose()["findings"] == []
+
+
+@pytest.mark.slow
+def test_an_overrun_ring_gives_a_counter_and_never_a_finding(server):
+    def upload():
+        return server.request("/predict", bytes(50_000)).status
+
+    with tapped(server) as (sidecar, _):
+        with closing(http.client.HTTPConnection("127.0.0.1", server.port)) as stream:
+            os.kill(sidecar.pid, signal.SIGSTOP)
+            stream.request("GET", "/generate?seconds=1")  # its end is among what is dropped
+            statuses = {upload() for _ in range(500)}  # 25 MB, into a ring of 16
+            assert stream.getresponse().read().endswith(b"data: c\n\n")
+            os.kill(sidecar.pid, signal.SIGCONT)
+        assert statuses == {200}
+        wait_until(lambda: sidecar.metric("sidecar_dropped_total", what="packets"), "the counter")
+        assert sidecar.metric("sidecar_requests_abandoned_total") == 0
+        assert sidecar.metric("sidecar_requests_in_flight") == 0
         assert sidecar.diagnose()["findings"] == []

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable, Iterable
 from itertools import islice
 
-from sidecar.sources.wire.exchange import UNFOLLOWED, Ends
+from sidecar.sources.wire.exchange import Ends
 from sidecar.sources.wire.flow import ACK, FIN, RST, SEQUENCE_MASK, SYN, Flow
 from sidecar.sources.wire.sniff import Sniffer
 from sidecar.sources.wire.tally import Tally
@@ -87,15 +87,15 @@ class Flows:
 
     def _open(self, ends: bytes, time: float, opening: int | None, speaks: bool) -> _Side | None:
         peer, address, peer_port, port = _ENDS[len(ends)].unpack(ends)
-        if port not in self.ports or (opening is None and not speaks):
-            return None
         key = peer, peer_port, address, port
+        if port not in self.ports or (opening is None and not speaks) or not self._wanted(key):
+            return None
         if key in self._flows:
             self._remove([key], time)
         elif len(self._flows) >= MAX_FLOWS:
             self._make_room(time)
         sniffer = Sniffer(Ends(peer, peer_port, port), self._tally, from_start=opening is not None)
-        flow = self._flows[key] = Flow(sniffer if self._wanted(key) else UNFOLLOWED, time, opening)
+        flow = self._flows[key] = Flow(sniffer, time, opening)
         self._sides[_as_sent(key)[1]] = flow, False, key
         side = self._sides[ends] = flow, True, key
         return side

@@ -13,7 +13,7 @@ from sidecar.model.traffic import Pending
 from sidecar.sources.base import Context, Source, Target
 from sidecar.sources.ports import OTHER_NAMESPACE, PublicPorts
 from sidecar.sources.wire.budget import Budget
-from sidecar.sources.wire.flows import Flows
+from sidecar.sources.wire.flows import Flows, Key
 from sidecar.sources.wire.gate import Gate
 from sidecar.sources.wire.tally import Tally
 
@@ -33,7 +33,7 @@ class WireSource(Source):
         self._ports = PublicPorts(chosen=bool(context.options.server_port))
         self._budget = Budget(context.options.tap_budget)
         self._tally, self._gate = Tally(), Gate()
-        self._flows = Flows(self._tally, self._gate.admits)
+        self._flows = Flows(self._tally, self._wanted)
         self._poll = select.poll()
         self._ring: PacketRing | None = None
         self._table: SocketTable | None = None
@@ -105,6 +105,10 @@ class WireSource(Source):
         self._namespace, self._since = namespace_of(pid), now
         self._cpu = time.thread_time()
         return True
+
+    def _wanted(self, key: Key) -> bool:
+        """The ring may still hold a request whose reply a narrower filter will not pass."""
+        return self._budget.admits(key[1]) and self._gate.admits(key)
 
     def _refilter(self, now: float) -> None:
         ports, budget = self._flows.ports, self._budget
