@@ -89,8 +89,12 @@ class Fix:
     text: str | Callable[[Case], Iterable[str]]  # a string goes through `Case.fill`
     since: str | None = None  # the first version that it suits
     before: str | None = None  # the first that it does not; an unknown version suits every fix
+    server: str | None = None  # the only one that it suits: one that embeds it has other flags
 
     def word(self, case: Case) -> Iterable[str]:
+        outer = case.timeline.latest(Server)
+        if outer and self.server not in (None, outer.kind):
+            return ()
         if case.draft.kind is not self.kind or not within(case.version, self.since, self.before):
             return ()
         return self.text(case) if callable(self.text) else (case.fill(self.text),)

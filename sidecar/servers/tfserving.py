@@ -64,7 +64,13 @@ POLLING = Polling(
 )
 
 LOG = LogFormat(
-    marks=("tensorflow_serving/", "tensorflow_model_server", "servable", "tf_serving_entrypoint"),
+    marks=(
+        "tensorflow_serving/",
+        "tensorflow_model_server",
+        "servable version",
+        "of servable ",
+        "tf_serving_entrypoint",
+    ),
     messages=(
         Message("TensorFlow ModelServer:", Says.VERSION, r"ModelServer: (?P<version>\d[\d.]*)"),
         Message("Building single TensorFlow model file config", Says.STARTING),

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from sidecar.model.kinds import Kind
+from sidecar.model.processes import Server
 from sidecar.model.profile import HELPER, with_embedded
 from sidecar.servers import profiles
 from sidecar.sources.processes.names import Names, profile_role
@@ -160,3 +161,10 @@ def test_every_pattern_compiles_and_has_the_groups_that_name_its_worker(profile)
         re.compile(message.within or "")
         groups = re.compile(message.pattern or "").groupindex
         assert set(re.findall(r"\{(\w+)\}", message.worker or "")) <= set(groups), message
+
+
+def test_ollama_is_given_none_of_llama_servers_flags():
+    reading = Reading(PROFILES["llamacpp"], Fake("ollama serve"))
+    reading.timeline.add(Server(time=1, kind="ollama"))
+    assert ("--parallel", None) not in reading.settings
+    assert reading.fix(Kind.OVERLOAD) == ""

@@ -1,10 +1,11 @@
 """llama.cpp's `llama-server`: one process, or a router with a child for each model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
-from sidecar.model.options import Option, declared, is_on
+from sidecar.model.options import Option, is_on, read_options
 from sidecar.model.polling import Metric, Polling, Route
 from sidecar.model.probes import Measure
 from sidecar.model.processes import Respawn
@@ -12,7 +13,7 @@ from sidecar.model.profile import Process, Profile, Role, flag, program
 from sidecar.model.settings import Means
 from sidecar.servers.llamacpp.log import LOG
 
-SETTINGS = declared(
+OPTIONS = (
     Option("--port", "8080", env=("LLAMA_ARG_PORT",)),
     Option(
         "--model",
@@ -146,8 +147,9 @@ PROFILE = Profile(
     title="llama.cpp",
     recognise=lambda process, family: is_server(process),
     identify=identify,
-    settings=SETTINGS,
+    # Ollama embeds it for its messages, and takes none of its flags.
+    settings=lambda main, workers: read_options(main, OPTIONS) if is_server(main) else (),
     log=LOG,
     polling=POLLING,
-    fixes=FIXES,
+    fixes=tuple(replace(fix, server="llamacpp") for fix in FIXES),
 )

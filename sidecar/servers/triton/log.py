@@ -44,7 +44,7 @@ MESSAGES = (
     Message("failed to load '", Kind.MODEL_LOAD_FAILURE, r"failed to load '[^']+' version"),
     Message("Poll failed for model directory", Kind.MODEL_LOAD_FAILURE),
     Message("Failed to initialize Python stub", Kind.MODEL_LOAD_FAILURE),
-    Message("| UNAVAILABLE: ", Kind.MODEL_LOAD_FAILURE),
+    Message("| UNAVAILABLE: ", Kind.MODEL_LOAD_FAILURE, r"UNAVAILABLE: (?!unloaded)"),
     Message("error: creating server:", Kind.MODEL_LOAD_FAILURE),
     Message(
         "is not healthy", Says.WORKER_UNREACHABLE, rf"Stub process '{INSTANCE}'", worker=_WORKER

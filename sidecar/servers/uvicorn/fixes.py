@@ -4,18 +4,11 @@ from collections.abc import Iterator
 
 from sidecar.model.advice import Case, Fix, if_out_of_memory
 from sidecar.model.kinds import Kind
-from sidecar.model.processes import Server
 
 
 def _own(kind: Kind, text: str) -> Fix:
     """A remedy that names a flag, which a server that embeds uvicorn does not take."""
-
-    def word(case: Case) -> Iterator[str]:
-        server = case.timeline.latest(Server)
-        if server is None or server.kind == "uvicorn":
-            yield case.fill(text)
-
-    return Fix(kind, word)
+    return Fix(kind, text, server="uvicorn")
 
 
 def _memory(case: Case) -> Iterator[str]:

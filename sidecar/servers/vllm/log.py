@@ -116,6 +116,7 @@ DEATHS = (
         worker=UNNAMED,
     ),
     Message("Engine process (pid", Says.WORKER_DIED, r"\(pid (?P<pid>\d+)\) died", worker=UNNAMED),
+    Message("Failed core proc(s): {'", Says.WORKER_DIED, r"': -(?P<signal>\d+)", worker="engine:0"),
     Message("EngineCore failed to start", Kind.MODEL_LOAD_FAILURE, worker=UNNAMED),
     Message("WorkerProc failed to start", Kind.MODEL_LOAD_FAILURE, worker=UNNAMED),
     Message("WorkerProc initialization failed", Kind.MODEL_LOAD_FAILURE, worker=UNNAMED),

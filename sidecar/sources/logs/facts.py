@@ -151,8 +151,9 @@ class Facts:
             measure, number = Measure(plain.replace("_", "-")), _number(text)
             if number is not None and name.endswith("_per_second"):
                 gained = round(number * min(max(elapsed, 0), MAX_STATISTICS_GAP))
-                for counter in (measure, Measure.PROGRESS):
-                    self._counters[counter] += gained
+                self._counters[measure] += gained
+                # Two lines may bear one time, and a rate above zero is progress all the same.
+                self._counters[Measure.PROGRESS] += max(gained, number > 0)
             elif number is not None:
                 values[measure] = number / 100 if name.endswith("_percent") else number
         self._ready.append(Measures(time=time, values={**self._counters, **values}, source="log"))
