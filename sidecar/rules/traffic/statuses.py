@@ -93,7 +93,8 @@ def answered_with(requests: Sequence[Request]) -> str:
 
 def _causes(timeline: Timeline) -> list[float]:
     said = (history for says, history in timeline.histories(Sign).items() if says in _TELLING)
-    signs = (sign.time for history in said for sign in history)
+    # A polled counter tells of these same statuses, seconds late: its draft folds with ours.
+    signs = (sign.time for history in said for sign in history if sign.source != "probe")
     return sorted((*signs, *(each.time for each in timeline.history(Exit, False))))
 
 
