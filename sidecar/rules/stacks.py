@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import log2
 
 from sidecar.model.findings import Draft, Evidence
 from sidecar.model.kinds import Kind
@@ -18,7 +19,8 @@ from sidecar.rules.progress.stuck import Suspect, likeliest, stack_evidence
 JUMP_SECONDS = 2.5
 JUMP = 0.1  # of the limit, and
 JUMPS_LEFT = 4  # this many more like it would reach the limit
-NEAR = 0.8  # of the limit; each further 5% is a new occasion
+NEAR = 0.8  # of the limit; each halving of the room that is left is a new occasion
+RISING = 0.002  # of the limit
 BEFORE_THE_END = 60.0  # an older stack says little about a kill
 HOT_SHARE = 0.25
 
@@ -33,12 +35,14 @@ def stacks_before_a_kill(timeline: Timeline) -> Iterator[StackRequest]:
     room = memory.limit - memory.anonymous
     jumped = gained >= JUMP * memory.limit and room <= JUMPS_LEFT * gained
     # A server that sits just under its limit is left alone.
-    if not jumped and not (fill >= NEAR and gained > memory.limit / 500):
+    before = timeline.at(Memory, now - BEFORE_THE_END) or earlier
+    rising = max(gained, memory.anonymous - before.anonymous) > RISING * memory.limit
+    if not jumped and not (fill >= NEAR and rising):
         return
     workers = effort.alive(timeline, now)
     if workers:
         grower = max(workers, key=lambda w: effort.change(timeline, w, now - JUMP_SECONDS, now)[1])
-        occasion = f"{fill // 0.05:.0f}" if fill >= NEAR else "jump"
+        occasion = f"{log2(max(1 - fill, RISING)):.0f}" if fill >= NEAR else "jump"
         yield StackRequest(workers=(grower.worker,), reason=Kind.OOM_KILL, occasion=occasion)
 
 

@@ -133,6 +133,10 @@ def test_slow_look_alikes(facts):
     assert Run(4200, facts, step=60).first_alarm is None
 
 
+def test_a_creep_near_the_limit_asks_for_stacks():
+    assert Run(70, memory(70, lambda t: 950 + t / 10)).asked("oom-kill")
+
+
 def test_a_jump_asks_for_stacks_and_a_full_but_level_server_does_not():
     assert Run(20, memory(20, lambda t: 200 if t < 10 else 550)).asked("oom-kill")[0] == 10
     assert Run(20, memory(20, lambda t: 950 + t % 2)).asked("oom-kill") == []

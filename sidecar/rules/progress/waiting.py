@@ -80,7 +80,7 @@ class Counter:
 
 
 def progress_counter(timeline: Timeline, at: float) -> Counter | None:
-    """From its metrics if they can be read, else from its log."""
+    """From its metrics if they can be read, else from its log. None while nothing is pending."""
     for source in ("probe", "log"):
         readings = timeline.between(Measures, float("-inf"), at, source)
         if not readings or _progress(readings[-1]) is None:
@@ -89,6 +89,8 @@ def progress_counter(timeline: Timeline, at: float) -> Counter | None:
         # A log falls silent with its engine, so only a poll can be out of date.
         if source == "probe" and timeline.policy.live and last.time < at - STALE_SECONDS:
             continue
+        if not _requests(last) and not longest_wait(timeline, at):
+            return None
         for reading in reversed(readings):
             if _progress(reading) != _progress(last):
                 break
