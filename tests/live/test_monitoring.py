@@ -23,14 +23,16 @@ def stack(tmp_path_factory):
     """Healthy traffic, a caller who leaves, and then the kill."""
     needs("root")
     folder = tmp_path_factory.mktemp("mixin")
-    with receiver() as pager, receiver() as slack, Cgroup(cores=1) as cgroup:
+    with receiver() as pager, receiver() as slack, receiver() as revoked, Cgroup(cores=1) as cgroup:
         words = [f"--set={each}" for each in (*SETTINGS, f"receiverUrl={pager.url}")]
         built = sidecar_command("mixin", folder, "--selector", 'job="models"', *words)
         assert built.returncode == 0, built.stderr
         options = ("--hold", HOLD, "--webhook", slack.url, "--ignore", "cpu-throttling")
+        options += ("--webhook", revoked.url)  # a blind spot, for the panel that lists them
+        revoked.statuses += [404] * 9
         with (
             gunicorn(1, asgi=True, inside=cgroup) as server,
-            Sidecar(server, *options, "--log", server.folder / "absent.log", log=True) as sidecar,
+            Sidecar(server, *options, log=True) as sidecar,
             Alertmanager(folder / "alerts/alertmanager.yml") as alertmanager,
             Prometheus([sidecar.port], folder / "alerts/rules.yml", alertmanager) as prometheus,
         ):
