@@ -182,8 +182,9 @@ def test_under_tls_a_twin_lends_the_tap_what_it_could_not_read(intake):
         (TooLarge, gzip.compress(bytes(MAX_BODY_BYTES * 4), 1), False, True),
         (TooLarge, b"\x0a\x00" * 1_000_000, False, False),
         (TooLarge, b"[" + b"{}," * 1_000_000 + b"{}]", True, False),
+        (TooLarge, body(span({})) * 2049, False, False),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_body_is_refused(intake, refusal, content, is_json, compressed):
     with pytest.raises(refusal):

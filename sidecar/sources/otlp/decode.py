@@ -5,6 +5,7 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from google.protobuf.json_format import ParseDict, ParseError
 from google.protobuf.message import DecodeError
@@ -16,6 +17,7 @@ from sidecar.sources.otlp.refusal import MAX_BODY_BYTES, Malformed, TooLarge
 # An empty span is two bytes, and a hundred times that once parsed, so size alone bounds nothing.
 MAX_FIELDS = 20_000  # above the spans of a batch; SDKs send 512 at a time, and collectors 8,192
 MAX_SPAN_BYTES = 256 << 10
+MAX_FAILED = 2048  # each costs up to a millisecond to read
 MAX_JSON_NODES = 150_000
 
 _FIXED_BYTES = {1: 8, 5: 4}  # by protobuf's wire type
@@ -42,9 +44,10 @@ def failed_spans(body: bytes, *, is_json: bool, compressed: bool) -> list[Failed
     try:
         plain = _inflate(body) if compressed else body
         spans = _from_json(plain) if is_json else _from_protobuf(plain)
-        return [
-            _failed(span, is_json) for span in spans if span.status.code == Status.STATUS_CODE_ERROR
-        ]
+        failed = (span for span in spans if span.status.code == Status.STATUS_CODE_ERROR)
+        if len(taken := list(islice(failed, MAX_FAILED + 1))) > MAX_FAILED:
+            raise TooLarge
+        return [_failed(span, is_json) for span in taken]
     except zlib.error:
         raise Malformed("the body is not whole gzip: check Content-Encoding") from None
     except (

@@ -1,11 +1,13 @@
 """Pairs a request that a span shows with the tap's account of it, so that it counts once."""
 
+from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 
 from sidecar.model.traffic import Request
 
 MAX_REMEMBERED = 8192
+NEIGHBOURS = 16  # candidates tried on each side in time, so that a flood pairs in linear time
 SKEW_SECONDS = 1.0  # between a packet and a busy server's notice of it
 LONGEST_QUEUE_SECONDS = 300.0  # a handler may begin this long after its caller has left
 
@@ -35,7 +37,7 @@ class Twins:
         """Each with its twin, if the tap saw one. No request of the tap is given out twice."""
         if not requests:
             return []
-        free = dict(enumerate(self._tapped))
+        free = dict(enumerate(sorted(self._tapped, key=lambda each: each.time)))
         twins: dict[int, Request] = {}
         # Surest first. Behind a proxy the two see different connections, and with no trace either
         # only the outcome and the times are left.
@@ -45,19 +47,27 @@ class Twins:
             (_trace, _overlaps),
             (_ending, _coincides),
         ):
+            if len(twins) == len(requests):
+                break
             alike: dict[Hashable, list[int]] = defaultdict(list)
             for place, tapped in free.items():
                 alike[key(tapped)].append(place)
             for index, request in enumerate(requests):
                 if index in twins or (wanted := key(request)) is None:
                     continue
-                for place in alike[wanted]:
+                for place in _nearest(request.time, alike[wanted], free):
                     if fits(request, free[place]):
                         alike[wanted].remove(place)
                         twins[index] = free.pop(place)
                         break
         self._tapped = deque(free.values(), MAX_REMEMBERED)
         return [(request, twins.get(index)) for index, request in enumerate(requests)]
+
+
+def _nearest(time: float, places: Sequence[int], tapped: Mapping[int, Request]) -> list[int]:
+    middle = bisect_left(places, time, key=lambda place: tapped[place].time)
+    around = places[max(0, middle - NEIGHBOURS) : middle + NEIGHBOURS]
+    return sorted(around, key=lambda place: abs(tapped[place].time - time))
 
 
 def _ending(request: Request) -> Hashable:
