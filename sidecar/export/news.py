@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sidecar.model.findings import Change, Event
+from sidecar.model.findings import Change, Event, Finding
 
 
 class News:
@@ -10,11 +10,15 @@ class News:
 
     def __init__(self) -> None:
         self._told: dict[str, bool] = {}  # by the id of each settled, active incident
+        self._unsettled: dict[str, Finding] = {}
 
     def among(self, changes: Iterable[Change]) -> Iterator[Change]:
         """Only `OPENED` and `RESOLVED` come out."""
         for change in changes:
             finding = change.finding
+            was_unsettled = self._unsettled.pop(finding.id, None) is not None
+            if change.event is Event.APPEARED or (change.event is Event.REVISED and was_unsettled):
+                self._unsettled[finding.id] = finding
             held_back = self._told.get(finding.id) is False
             if change.event is Event.OPENED or (change.event is Event.REVISED and held_back):
                 self._told[finding.id] = finding.alarming
@@ -26,3 +30,8 @@ class News:
                     yield change
             elif change.event in (Event.MERGED, Event.WITHDRAWN):
                 self._told.pop(finding.id, None)
+
+    def last_words(self) -> list[Change]:
+        """What had no time to settle, as when the sidecar leaves with a server that has died."""
+        unsettled = list(self._unsettled.values())
+        return list(self.among(Change(Event.OPENED, finding) for finding in unsettled))

@@ -36,6 +36,8 @@ class Webhook:
             self._outbox.put(change)
 
     def close(self) -> None:
+        for change in self._news.last_words():
+            self._outbox.put(change)
         self._outbox.close()
 
     def _post(self, changes: Sequence[Change]) -> None:

@@ -74,6 +74,13 @@ def test_info_and_merged_findings_make_no_noise(slack):
     ]
 
 
+def test_a_finding_with_no_time_to_settle_is_posted_on_leaving(slack):
+    withdrawn = (step(event, id="no-fault") for event in (Event.APPEARED, Event.WITHDRAWN))
+    revised = step(Event.APPEARED, kind="worker-crash"), step(Event.REVISED)
+    deliver(slack.url, *withdrawn, *revised, expected=0)
+    assert [post.json["finding"]["kind"] for post in slack.posts] == ["oom-kill"]
+
+
 def test_text_from_a_log_cannot_ping_a_channel(slack):
     deliver(slack.url, step(Event.OPENED, summary="<!channel> & <http://evil|click>"))
     assert "&lt;!channel&gt; &amp; &lt;http" in slack.posts[0].json["text"]

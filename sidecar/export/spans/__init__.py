@@ -49,6 +49,8 @@ class Spans:
         board.on_step(self._hear_step)
 
     def close(self) -> None:
+        for change in self._news.last_words():
+            self._outbox.put(change.finding)
         self._outbox.close()
 
     def _hear_step(self, step: Step) -> None:
