@@ -8,6 +8,7 @@ from sidecar.model.stacks import StackDump, ThreadStack
 from sidecar.model.timeline import Timeline
 from sidecar.model.words import counted, who
 
+LOOP_POOLS = ("asyncio_", "ThreadPoolExecutor-")  # the names of threads that a loop gives work to
 CALLERS_SHOWN = 3
 
 
@@ -56,6 +57,9 @@ def likeliest(dumps: Sequence[StackDump], *, computing: bool = False) -> Suspect
 def _in_front(dump: StackDump, thread: ThreadStack) -> bool:
     if thread.deadlocked or thread.handler or thread.loop or thread.starting or thread.computing:
         return True
+    # `asyncio.to_thread` leaves no frame of the route that awaits it.
+    if thread.place and thread.place.own and thread.names[0].startswith(LOOP_POOLS):
+        return not thread.moving
     # A main thread that has left the serving to another thread's loop only keeps the process alive.
     return "MainThread" in thread.names and not any(each.loop for each in dump.threads)
 
