@@ -15,6 +15,7 @@ class Link:
     after: float = 10.0
     same_pool: bool = False  # only where both name the same pool of workers, or either names none
     precursor: bool = False  # it led up to the cause
+    retold: bool = False  # where only suspected, it is the cause as a weaker witness saw it
 
 
 def _kinds(*kinds: K) -> frozenset[K]:
@@ -42,6 +43,7 @@ SLOW_FOR_A_REASON = _kinds(
 
 # Where two links fit a draft, the first wins.
 LINKS = (
+    Link(_kinds(K.CLIENT_TIMEOUT), _kinds(K.CLIENT_DISCONNECT), before=1.0, after=1.0, retold=True),
     Link(
         _kinds(K.OOM_KILL),
         _kinds(K.MEMORY_GROWTH, K.MEMORY_PRESSURE),
@@ -82,5 +84,4 @@ LINKS = (
     Link(_kinds(K.LOAD_SHEDDING), _kinds(K.OVERLOAD, K.SLOWDOWN) | CALLERS_LEAVE, before=10.0),
     Link(_kinds(K.OVERLOAD), WAITING - {K.OVERLOAD}, before=10.0),
     Link(_kinds(K.SLOWDOWN), CALLERS_LEAVE | {K.REQUEST_TIMEOUT}),
-    Link(_kinds(K.CLIENT_TIMEOUT), _kinds(K.CLIENT_DISCONNECT), before=1.0, after=1.0),
 )

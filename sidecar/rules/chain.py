@@ -91,6 +91,11 @@ def _root(index: int, parents: Mapping[int, tuple[int, Link]]) -> int:
 
 def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> Cause:
     everything = [*drafts, *(draft for draft, _ in followers)]
+    followers = [
+        (draft, link)
+        for draft, link in followers
+        if not link.retold or draft.confidence is Confidence.CERTAIN
+    ]
     lead = _lead(drafts)
     counts = _counts(drafts)
     count = sum(counts.values())

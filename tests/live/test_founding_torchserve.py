@@ -60,6 +60,7 @@ def assert_diagnosed(server, sidecar):
     [
         (pass_a_deadline, True, True),
         (drop_the_connection, False, False),
+        pytest.param(pass_a_deadline, "its own file", True, marks=pytest.mark.slow),
         pytest.param(pass_a_deadline, False, True, marks=pytest.mark.slow),
         pytest.param(drop_the_connection, True, False, marks=pytest.mark.slow),
     ],
@@ -69,7 +70,7 @@ def test_an_abandoned_call_kills_the_worker(abandon, log, statuses):
     env = {} if log else {"LOG_LOCATION": "elsewhere"}
     with (
         torchserve("0.10.0", model={"responseTimeout": 300000}, env=env) as server,
-        Sidecar(server, log=log, statuses=statuses) as sidecar,
+        Sidecar(server, log=log is True, statuses=statuses) as sidecar,
     ):
         assert "83 hours" in sidecar.wait_for("risky-setting", severity="info")["summary"]
         assert sidecar.get("/healthz/server").status == 200

@@ -114,7 +114,8 @@ class Reader:
             joiner.awaits or (error is None and _raised(hits, exception))
         ):
             joiner.exception(record, exception)
-        elif (hits or error) and not self._repeats(line):
+        elif hits or error:
+            record.copy = self._repeats(line)  # kept for now, so that its trace goes with it
             record.leads = bool(error) or any(map(may_lead, hits))
             joiner.add(record)
 
@@ -141,6 +142,8 @@ class Reader:
 
     def _conclude(self, number: int | None) -> None:
         for record in self._joiner.finished(number):
+            if record.copy:
+                continue
             hits = self._meaning.of(record, self._catalog)
             if (
                 record.traced

@@ -42,6 +42,7 @@ class Record:
     is_error: bool = False
     silence: float | None = None  # seconds since the line before, where a message asks
     leads: bool = False  # a trace may follow
+    copy: bool = False  # of a line just before it
     traced: bool = False
     grouped: bool = False  # an exception group
     frames: str = ""

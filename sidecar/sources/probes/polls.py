@@ -107,7 +107,7 @@ def _sign(metric: Metric, worker: str | None, rise: int, then: float, now: float
         first=then,
         says=SIGNS[metric.measure],
         source="probe",
-        text=f"{metric.name} rose by {rise:,} for requests that were {metric.measure.replace('-', ' ')}",
+        text=f"{metric.name} counted {rise:,} more requests as {metric.measure}",
         certain=metric.certain,
         worker=worker and quote(worker),
         count=rise,
