@@ -109,6 +109,24 @@ def test_an_old_incident_has_its_own_plots_and_older_ones_are_a_click_away(brows
         expect(page.locator("#headline")).to_contain_text("no longer stored")
 
 
+def test_vitals_and_what_was_checked_are_shown(browser, tmp_path):
+    vitals = [
+        {"name": "arrivals", "value": 16.04, "unit": "/s", "source": "wire", "text": ""},
+        {"name": "latency", "value": None, "unit": "s", "source": None, "text": HOSTILE},
+    ]
+
+    def with_vitals(route):
+        route.fulfill(json={**route.fetch().json(), "vitals": vitals, "checked": ["no OOM kill"]})
+
+    with Rig(tmp_path) as rig, served(rig) as url, tab(browser, viewport=PHONE) as page:
+        page.route("**/diagnose*", with_vitals)
+        page.goto(url)
+        for words in ("16 /s", "from wire", "unknown", HOSTILE, "no OOM kill"):
+            expect(page.locator("#vitals")).to_contain_text(words)
+        assert not overflows(page)
+        page.unroute_all(behavior="wait")
+
+
 def test_a_sidecar_that_stops_answering_is_not_shown_as_live(browser, tmp_path):
     with Rig(tmp_path) as rig, tab(browser, allowed="net::ERR") as page:
         with served(rig) as url:

@@ -52,10 +52,10 @@ def test_the_kill_takes_it_as_a_precursor_with_the_last_stack_and_the_open_reque
     assert run.asked("oom-kill")[0] < 70
 
 
-def test_a_leak_that_slowed_near_the_limit_is_still_the_precursor():
+def test_a_leak_that_stalled_near_the_limit_is_still_the_precursor():
     kill = OomKill(time=T + 80, before=0, after=1, limit=1000 * MB, at_limit=True)
-    slowing = memory(79, lambda t: min(leak(t), 930 + 4 * (t - 63)))
-    finding = Run(90, slowing, kill, exited(80, WORKER, signal=9)).only("oom-kill")
+    stalling = memory(79, lambda t: min(300 + 20 * max(0, t - 33), 980))
+    finding = Run(90, stalling, kill, exited(80, WORKER, signal=9)).only("oom-kill")
     assert [each.kind for each in finding.precursors] == ["memory-growth"]
 
 
