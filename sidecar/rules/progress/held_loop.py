@@ -23,7 +23,7 @@ def held_loop(timeline: Timeline, dump: StackDump) -> ThreadStack | None:
         if not thread.loop or thread.starting:
             continue
         # Other requests can use so much CPU that only the kernel's word shows this call asleep.
-        near = timeline.between(LoopStall, dump.time - RECENT, dump.time + RECENT, dump.worker)
+        near = timeline.between(LoopStall, dump.time - RECENT, dump.time + 1, dump.worker)
         waits = thread.waits or any(stall.asleep for stall in near)
         if waits and thread.held >= WAITING_CALL and not _wants_the_gil(dump):
             return thread
