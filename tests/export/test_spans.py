@@ -12,8 +12,9 @@ from sidecar.export.spans.blame import finding_of
 from sidecar.export.spans.records import incident_record
 from sidecar.export.spans.sender import Sender
 from sidecar.linux import clock
-from sidecar.model.fact import Dropped, SourceState
+from sidecar.model.fact import Dropped, Policy, SourceState
 from sidecar.model.findings import Effect
+from sidecar.model.kinds import Kind
 from sidecar.model.spans import InsideView
 from sidecar.model.traffic import Outcome, Request
 from tests.export.samples import T, finding
@@ -46,14 +47,14 @@ def rotel():
 @pytest.fixture
 def export(monkeypatch):
     """Exports facts under some variables, and gives the facts that the exporter emitted."""
-    monkeypatch.setattr(spans, "SETTLE_SECONDS", 0.05)
+    monkeypatch.setattr(spans, "SETTLE_SECONDS", 0.5)
 
     def run(environ, *facts):
         for name, value in environ.items():
             monkeypatch.setenv(name, value)
         board, emitted = Board([]), []
         exporter = spans.spans(board, emitted.append)
-        board.advance(facts, NOW)
+        board.advance([Policy(time=NOW, ignore=tuple(Kind)), *facts], NOW)  # so no incident
         wait_until(lambda: isinstance(emitted[-1], SourceState))
         exporter.close()
         return emitted
