@@ -26,7 +26,7 @@ def with_threads(draft: Draft, timeline: Timeline) -> Draft:
         if use.time <= draft.last_seen + NEAR_SECONDS and pool in (None, pool_of(use.worker))
     ]
     busiest = max(uses, key=_total, default=None)
-    added = [*_busy(busiest), *_variables(timeline, pool or (busiest and pool_of(busiest.worker)))]
+    added = [*_busy(busiest), *_variables(timeline, pool_of(busiest.worker) if busiest else pool)]
     return replace(draft, evidence=(*draft.evidence, *added))
 
 

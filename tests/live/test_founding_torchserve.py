@@ -78,6 +78,7 @@ def test_an_abandoned_call_kills_the_worker(abandon, log, statuses):
         assert assert_diagnosed(server, sidecar)["count"] == 1
 
 
+@pytest.mark.slow
 def test_it_is_found_by_a_sidecar_that_comes_afterwards():
     with torchserve("0.10.0") as server:
         pass_a_deadline(server)

@@ -71,6 +71,7 @@ def test_stop_on_drains_the_server_and_run_fails():
         assert "stopping the server (--stop-on) for worker-crash" in server.log()
 
 
+@pytest.mark.slow
 def test_stop_on_another_kind_leaves_the_server_alone():
     with gunicorn(2) as server, Sidecar(server, "--stop-on", "oom-kill", log=True) as sidecar:
         server.request("/predict", {"signal": signal.SIGKILL})

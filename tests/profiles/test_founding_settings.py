@@ -5,7 +5,7 @@ import pytest
 from sidecar.model.kinds import Kind, Platform
 from sidecar.model.options import Option, declared
 from sidecar.model.profile import Profile
-from sidecar.model.settings import Means
+from sidecar.model.settings import Means, Setting
 from sidecar.servers import bentoml, gunicorn, torchserve, uvicorn
 from sidecar.sources.settings import platform_of
 from tests.profiles.fakes import Fake, Reading
@@ -155,3 +155,9 @@ def test_an_unreadable_environment_is_a_blind_spot_and_no_default_is_claimed():
 )
 def test_the_platform(env, files, platform):
     assert platform_of(Fake("server", env, files)) is platform
+
+
+def test_a_trap_that_the_log_also_tells_is_reported_once():
+    read = torch(models(300000))
+    read.timeline.add(Setting(name="responseTimeout", value="300000", origin="its log"))
+    assert len(read.risks()) == 1
