@@ -17,6 +17,7 @@ from sidecar.redact import quote
 
 HEALTHY_REQUEST = "POST /predict?images=4"
 LOG_LINES = 3
+CALM_SECONDS = 2.0  # for the sidecar to see the server at rest
 EFFECTS_SECONDS = 1.5  # for the log, the traffic and the new worker to join the finding
 
 
@@ -30,6 +31,7 @@ def play(scenario: Scenario, *, keep: bool) -> None:
         if cgroup and scenario.cores:
             cgroup.limit_cpu(scenario.cores)  # only now, or the start itself would crawl
         _show(HEALTHY_REQUEST, stage.call(HEALTHY_REQUEST))
+        time.sleep(CALM_SECONDS)
 
         _step(2, scenario.story)
         logged = stage.log.stat().st_size
