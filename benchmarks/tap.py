@@ -22,7 +22,8 @@ from tests.wire.live import APPS, traceparent
 
 TARGET_MICROSECONDS = {"HTTP/1.1": 20, "gRPC": 50}
 CLIENTS = 4
-IDLE_SECONDS = 5
+SETTLE_SECONDS = 20  # a young server is looked at more closely, which is not the tap's cost
+IDLE_SECONDS = 10
 REQUEST = (
     "POST /predict HTTP/1.1\r\nHost: model\r\nUser-Agent: python-httpx/0.28.1\r\nAccept: */*\r\n"
     "Content-Type: application/json\r\ntraceparent: {}\r\nContent-Length: 200\r\n\r\n" + "0" * 200
@@ -38,7 +39,7 @@ def measure(server, client, count):
     with Sidecar(server, "--tap-budget", "1") as sidecar:
         wait_until(lambda: sidecar.metric("sidecar_tap_coverage_ratio") == 1, "the tap")
         burst(CLIENTS, lambda: client(100))
-        time.sleep(IDLE_SECONDS)
+        time.sleep(SETTLE_SECONDS)
         before = cpu_seconds(sidecar.pid)
         time.sleep(IDLE_SECONDS)
         idle = (cpu_seconds(sidecar.pid) - before) / IDLE_SECONDS

@@ -18,7 +18,7 @@ TP_STATUS_USER = 1
 
 BLOCK_BYTES = 1 << 17  # holds the largest offloaded segment, of 64 KiB
 BLOCKS = 128  # large gRPC messages overran 4 MiB, and not 16
-BLOCK_MILLISECONDS = 100  # a block that is not full is handed over after this
+BLOCK_MILLISECONDS = 200  # a block that is not full is handed over after this; waking costs most
 
 _STATUS_AT = 8
 _BLOCK = struct.Struct("12xII")  # tpacket_hdr_v1: num_pkts, offset_to_first_pkt
