@@ -48,7 +48,12 @@ def _numbers_in(main: Process, path: str) -> dict[str, Found]:
 
 POLLING = Polling(
     health=Route("/v2/health/live", 8080, "http_port"),
-    metrics=Route("/metrics", 8082, "metrics_port", enable="leave metrics_endpoint at /metrics"),
+    metrics=Route(
+        "/metrics",
+        8082,
+        "metrics_port",
+        enable="they appear with the first request, if metrics_endpoint is /metrics",
+    ),
     measures=(
         Metric("model_infer_request_success_total", Measure.COMPLETED),
         Metric("model_infer_request_failure_total", Measure.FAILED),

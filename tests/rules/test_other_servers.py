@@ -61,3 +61,13 @@ def test_a_500_that_is_logged_for_a_caller_who_left_is_no_handler_error(left):
     story.log(Says.FAILED_REQUEST, certain=False, values={"status": "500"})
     story.wait(4)
     assert ("handler-error" in dict(story.verdicts)) is not left
+
+
+@pytest.mark.parametrize(("later", "status"), [(2, "failing"), (100, "degraded")])
+def test_a_server_that_exits_cleanly_because_a_load_failed_is_failing(later, status):
+    story = Story()
+    story.log(Kind.MODEL_LOAD_FAILURE)
+    story.wait(later)
+    story.exit(MAIN, code=0)
+    story.wait(4)
+    assert story.status == status

@@ -49,4 +49,4 @@ def _tree(pid):
     children = [
         child.pid for child in process.children() if os.path.exists(f"/proc/{child.pid}/exe")
     ]
-    return {"argv": [word[:120] for word in argv[:12]], "children": list(map(_tree, children))}
+    return {"argv": [word[:200] for word in argv[:12]], "children": list(map(_tree, children))}

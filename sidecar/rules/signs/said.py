@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import pool_of
+from sidecar.model.processes import Server, pool_of
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Request, Traffic
@@ -26,7 +26,7 @@ NOTICED_WITHIN = 3.0  # llama.cpp looks once a second for callers that have left
 _LASTING = (Kind.MODEL_LOAD_FAILURE, Kind.CANCEL_KILLS_WORKER)
 
 
-@rule(on=[Sign, Request])
+@rule(on=[Sign, Server, Request])
 def said(timeline: Timeline) -> Iterator[Draft | Again]:
     slices: dict[tuple[Kind, int], list[Sign]] = defaultdict(list)
     named = (sign for kind in WORDINGS for sign in timeline.history(Sign, kind))
@@ -88,9 +88,20 @@ def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) 
         values={name: value for sign in best[::-1] for name, value in sign.values.items()},
     )
     if timeline.policy.live:
+        if kind is Kind.MODEL_LOAD_FAILURE and (end := _server_gave_up(draft, timeline)):
+            return replace(draft, evidence=(*draft.evidence, end), ongoing=True, failing=True)
         rare = REQUESTS in summary and draft.count < NOISE_SHARE * _requests_near(draft, timeline)
         return replace(draft, severity=Severity.INFO) if rare else draft
     return _unrecovered(draft, timeline) if kind in _LASTING else draft
+
+
+def _server_gave_up(failure: Draft, timeline: Timeline) -> Evidence | None:
+    """MLServer, Ray Serve and uvicorn exit with status 0 then, which alone looks like a stop."""
+    server = timeline.latest(Server)
+    if server is None or server.running or failure.last_seen < (server.started or 0):
+        return None
+    soon = server.time - failure.last_seen <= SLICE_SECONDS
+    return Evidence.at(server.time, "process", "the server then ended") if soon else None
 
 
 def _most_telling(sign: Sign) -> tuple[bool, bool, bool, float]:

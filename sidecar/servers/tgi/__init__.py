@@ -30,7 +30,7 @@ SETTINGS = declared(
 
 # /health is not polled: it calls every shard, and after an error it runs the model.
 POLLING = Polling(
-    metrics=Route("/metrics", 3000, "--port"),
+    metrics=Route("/metrics", 3000, "--port", enable="they appear with the first request"),
     measures=(
         Metric("tgi_batch_current_size", Measure.RUNNING),
         Metric("tgi_queue_size", Measure.WAITING),
