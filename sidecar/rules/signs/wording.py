@@ -192,14 +192,15 @@ WORDINGS = {
     Kind.FD_EXHAUSTED: Wording(
         "The server ran out of file descriptors.",
         "Close what leaks, such as a client made for each request, or raise the limit: `ulimits: "
-        "{nofile: 65536}` in compose, LimitNOFILE in systemd, `ulimit -n` in a pod's command.",
+        "{nofile: 65536}` in compose, LimitNOFILE in systemd, "
+        "`ulimit -n 65536` in a Kubernetes container's command.",
         "Compare `ls /proc/PID/fd | wc -l` with `grep 'open files' /proc/PID/limits`.",
         _CRITICAL,
     ),
     Kind.PID_LIMIT: Wording(
         "The server could not start another thread or process.",
-        "Raise `pids_limit` in compose, the kubelet's `podPidsLimit` or TasksMax in systemd; or "
-        "start fewer threads, with OMP_NUM_THREADS.",
+        "Raise `pids_limit` in compose, the kubelet's `podPidsLimit` in Kubernetes or TasksMax in "
+        "systemd; or start fewer threads, with OMP_NUM_THREADS.",
         "Lack of memory reads the same: see if `max` is above 0 in /sys/fs/cgroup/pids.events.",
         _CRITICAL,
     ),

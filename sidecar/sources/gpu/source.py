@@ -76,7 +76,7 @@ class GpuSource(Source):
         self.sees()
 
     def _survey(self, driver_error: str | None) -> None:
-        """Stale knowledge could call the server's own memory foreign, so holders are always read."""
+        """Holders are read each time: stale ones could make the server's own memory foreign."""
         target, now = self.context.target, self.context.now()
         self._holders = owners.holders(target)
         held = bool(self._holders.minors)

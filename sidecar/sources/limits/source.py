@@ -91,7 +91,8 @@ class LimitSource(Source):
         start = self._turn % max(len(target.workers), 1)
         self._turn = start + WORKERS_A_LOOK
         names = set(islice(cycle(target.workers), start, self._turn))
-        if (last := self._last.get(Resource.DESCRIPTORS)) and last.worker in target.workers:
+        last = self._last.get(Resource.DESCRIPTORS)
+        if last and last.worker and last.worker in target.workers:
             names.add(last.worker)
         uses = []
         for name in sorted(names):

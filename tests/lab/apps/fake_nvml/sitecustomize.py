@@ -1,0 +1,79 @@
+"""Stands in for libnvidia-ml.so.1, beneath the real nvidia-ml-py, where there is no GPU.
+
+It keeps the C calling conventions and return codes that nvml.h documents. The one device's state
+is the JSON file that FAKE_NVML names, which a test rewrites.
+"""
+
+import ctypes
+import json
+import os
+import time
+from pathlib import Path
+
+SUCCESS, NOT_SUPPORTED, INSUFFICIENT_SIZE, TIMEOUT = 0, 3, 7, 10
+
+
+class Library:
+    def __init__(self):
+        self._xids_given = 0
+
+    def __getattr__(self, name):
+        def call(*arguments):
+            state = json.loads(Path(os.environ["FAKE_NVML"]).read_text())
+            query = name.removeprefix("nvml").partition("_v")[0]
+            time.sleep(state.get("blocks", 0))
+            if query in state.get("errors", {}):
+                return state["errors"][query]
+            if not hasattr(Library, query):
+                return NOT_SUPPORTED
+            targets = [getattr(each, "_obj", each) for each in arguments]
+            return getattr(Library, query)(self, state, *targets) or SUCCESS
+
+        return call
+
+    def InitWithFlags(self, *_):
+        pass
+
+    EventSetCreate = DeviceRegisterEvents = DeviceGetHandleByIndex = InitWithFlags
+    DeviceGetMinorNumber = DeviceGetIndex = InitWithFlags  # both leave their result at 0
+
+    def DeviceGetCount(self, state, count):
+        count.value = 1
+
+    def DeviceGetName(self, state, handle, name, size):
+        name.value = b"Simulated GPU"
+
+    def DeviceGetMemoryInfo(self, state, handle, memory):
+        memory.total, memory.used = 16 << 30, sum(state["processes"].values())
+
+    def DeviceGetUtilizationRates(self, state, handle, rates):
+        rates.gpu = 80
+
+    def DeviceGetCurrentClocksThrottleReasons(self, state, handle, reasons):
+        reasons.value = state.get("reasons", 0)
+
+    def DeviceGetTotalEccErrors(self, state, handle, kind, counter, count):
+        count.value = state.get("ecc", 0)
+
+    def DeviceGetComputeRunningProcesses(self, state, handle, count, array):
+        room, count.value = count.value, len(state["processes"])
+        if room < count.value:
+            return INSUFFICIENT_SIZE
+        for index, (pid, held) in enumerate(state["processes"].items()):
+            array[index].pid, array[index].usedGpuMemory = int(pid), held
+        return SUCCESS
+
+    def EventSetWait(self, state, events, data, milliseconds):
+        if self._xids_given == len(state.get("xids", ())):
+            return TIMEOUT
+        data.eventData = state["xids"][self._xids_given]
+        self._xids_given += 1
+        return SUCCESS
+
+
+class Loader(ctypes.CDLL):
+    def __new__(cls, name, *arguments, **options):
+        return Library() if name == "libnvidia-ml.so.1" else super().__new__(cls)
+
+
+ctypes.CDLL = Loader
