@@ -31,6 +31,24 @@ function(config)
       g.query('rate(sidecar_cpu_throttled_seconds_total{$sel}[$__rate_interval])', 'throttled'),
     ]),
 
+    g.row('Other limits and GPUs'),
+    g.plot('Limits', 'Descriptors of the fullest worker, pids, /dev/shm, and space and inodes on the fullest disk.', 'percentunit', [
+      g.query('sidecar_limit_used_ratio{$sel}', '{{resource}}'),
+    ]),
+    g.plot('GPU memory', 'A full GPU is normal for a server that fills it on purpose. Memory that others hold is not.', 'bytes', [
+      g.query('sidecar_gpu_memory_used_bytes{$sel}', 'GPU {{gpu}}'),
+      g.query('sidecar_worker_gpu_memory_bytes{$sel}', '{{worker}} on {{gpu}}'),
+      g.query('sidecar_gpu_memory_foreign_bytes{$sel}', 'others on {{gpu}}'),
+      g.query('max(sidecar_gpu_memory_size_bytes{$sel})', 'limit'),
+    ]),
+    g.plot('GPU use', 'The share of time in which a kernel ran, and 100% while heat, a brake or a licence slows the device.', 'percentunit', [
+      g.query('sidecar_gpu_busy_ratio{$sel}', 'GPU {{gpu}}'),
+      g.query('sidecar_gpu_slowed{$sel}', 'GPU {{gpu}} slowed'),
+    ]),
+    g.plot('GPU memory errors', 'Errors that ECC could not mend. Any is a reason to drain the node.', 'short', [
+      g.query('increase(sidecar_gpu_uncorrected_errors_total{$sel}[$__interval])', 'GPU {{gpu}}'),
+    ]) + g.bars,
+
     g.row('The sidecar'),
     g.plot('Sources', '1 while a source can see, 0 while it is a blind spot.', 'bool_on_off', [
       g.query('sidecar_source_up{$sel}', '{{source}}'),

@@ -23,7 +23,7 @@ def test_each_limit_is_the_only_finding(cgroup, route, kind, words, setting):
     cgroup.write("pids.max", 30)
     options = {"app": APPS / "limits.py", "env": {"CACHE": "/mnt"}, "prefix": CONFINED}
     with (
-        gunicorn(inside=cgroup, **options) as server,
+        gunicorn(1, asgi=True, inside=cgroup, **options) as server,
         Sidecar(server) as blind,
         Sidecar(server, log=True, statuses=False) as reading,
     ):

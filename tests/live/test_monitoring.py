@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.lab import Cgroup, Sidecar, gunicorn, needs, sidecar_command, wait_until
+from tests.lab.gpu import FakeGpu
 from tests.lab.monitoring import Alertmanager, Prometheus, queries
 from tests.lab.receiver import receiver
 
@@ -23,6 +24,7 @@ def stack(tmp_path_factory):
     """Healthy traffic, a caller who leaves, and then the kill."""
     needs("root")
     folder = tmp_path_factory.mktemp("mixin")
+    gpu = FakeGpu(folder)
     with receiver() as pager, receiver() as slack, receiver() as revoked, Cgroup(cores=1) as cgroup:
         words = [f"--set={each}" for each in (*SETTINGS, f"receiverUrl={pager.url}")]
         built = sidecar_command("mixin", folder, "--selector", 'job="models"', *words)
@@ -31,13 +33,14 @@ def stack(tmp_path_factory):
         options += ("--webhook", revoked.url)  # a blind spot, for the panel that lists them
         revoked.statuses += [404] * 9
         with (
-            gunicorn(1, asgi=True, inside=cgroup) as server,
-            Sidecar(server, *options, log=True) as sidecar,
+            gunicorn(1, asgi=True, inside=cgroup, prefix=gpu.prefix()) as server,
+            Sidecar(server, *options, log=True, env=gpu.environ) as sidecar,
             Alertmanager(folder / "alerts/alertmanager.yml") as alertmanager,
             Prometheus([sidecar.port], folder / "alerts/rules.yml", alertmanager) as prometheus,
         ):
             began, trace = time.time(), secrets.token_hex(16)
             cgroup.leave_headroom(100)
+            gpu.set(processes={server.pid: 1 << 30})
 
             def counted(query, call):
                 wait_until(
