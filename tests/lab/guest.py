@@ -11,7 +11,7 @@ from tests.lab.needs import missing, needs
 
 INIT = Path(__file__).with_name("guest-init.sh")
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
-SHARE = "/run/share"  # where the guest sees `share`
+
 SLOWER = 15  # than this machine, roughly
 
 
@@ -61,7 +61,7 @@ def _initrd(files):
 def run_in_guest(script, share, *, memory_mb=2048, cpus=1, timeout=1800):
     """Runs a bash script as root in the checkout, and gives its status. The console is our output.
 
-    `share` is the one folder that the guest can write to.
+    `share`, seen there as /run/share, is the one folder that the guest can write to.
     """
     needs("root", "qemu-system-x86_64")
     files = kernel()

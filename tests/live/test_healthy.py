@@ -49,7 +49,8 @@ def test_start_load_and_graceful_stop(kind, start):
     ):
         server.wait_ready()
         call = server.predict if kind == "torchserve" else partial(server.request, "/predict")
-        with steady(lambda: call({"seconds": 0.01}), pause=0.02) as replies:
+        # One caller: BentoML 1.4 renews its session every 100 calls, failing any in flight.
+        with steady(lambda: call({"seconds": 0.01}), clients=1) as replies:
             wait_until(lambda: len(replies) >= 100, "the load")
         assert {reply.status for reply in replies} == {200}
         for sidecar in (informed, bare):
