@@ -56,6 +56,8 @@ LOG = LogFormat(
         Message("Too many requests", _SHED, worker=UNNAMED, within=_INNER_CALL),
         # Logged once a start, whether or not a request is ever refused.
         Message("max latency that is likely too low", Says.ROUTINE),
+        # circus's periodic look at its workers has met a graceful stop.
+        Message("already running arbiter_stop", Says.ROUTINE),
         Message("Not able to process the request in", Kind.REQUEST_TIMEOUT, worker=UNNAMED),
         # Some releases of 1.4 close their shared client with calls in flight. No process dies.
         *(
