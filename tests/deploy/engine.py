@@ -45,7 +45,7 @@ tar -C /run/busybox-image -c . | docker import - {busybox_name}
 """
 
 
-def _python_image():
+def python_image():
     files = debian_files("guest-python", *PYTHON.split())
 
     def build(folder):
@@ -75,7 +75,7 @@ def run_with_docker(script, share):
         engine=debian_files("guest-docker", *ENGINE.split()),
         compose=conda_program("docker-compose"),
         kernel=kernel(),
-        python=_python_image(),
+        python=python_image(),
         settings=PYTHON_SETTINGS,
         python_name=re.search(r"python:\S+", example)[0],
         busybox_name=re.search(r"busybox:\S+", example)[0],

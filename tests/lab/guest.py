@@ -58,7 +58,7 @@ def _initrd(files):
     return cached("guest-initrd", f"{files}{INIT.read_text()}", build) / "initrd"
 
 
-def run_in_guest(script, share, *, memory_mb=2048, cpus=1, timeout=1800):
+def run_in_guest(script, share, *, memory_mb=2048, cpus=1, cpu="max", timeout=1800):
     """Runs a bash script as root in the checkout, and gives its status. The console is our output.
 
     `share`, seen there as /run/share, is the one folder that the guest can write to.
@@ -73,14 +73,14 @@ def run_in_guest(script, share, *, memory_mb=2048, cpus=1, timeout=1800):
         f"cd {shlex.quote(str(ROOT))}\n{script}\n"
     )
     machine = (
-        f"-accel tcg -cpu max -smp {cpus} -m {memory_mb} -nic none -no-reboot "
+        f"-accel tcg -cpu {cpu} -smp {cpus} -m {memory_mb} -nic none -no-reboot "
         "-display none -vga none -monitor none -serial stdio "
         "-virtfs local,path=/,mount_tag=root,security_model=none,readonly=on,multidevs=remap"
     )
     command = ["qemu-system-x86_64", *machine.split()]
     command += ["-virtfs", f"local,path={share},mount_tag=share,security_model=none"]
     command += ["-kernel", next(files.glob("boot/vmlinuz-*")), "-initrd", _initrd(files)]
-    command += ["-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off"]
+    command += ["-append", "console=ttyS0 loglevel=1 panic=-1 mitigations=off tsc=reliable"]
     subprocess.run(command, stdin=subprocess.DEVNULL, timeout=timeout, check=True)
     return int((share / "status").read_text())
 
