@@ -184,6 +184,13 @@ def test_errors_that_are_not_understood_are_quoted_most_frequent_first(explain):
     assert notes[1].endswith("server.log:3: ERROR:app:shard 0 is odd")
 
 
+def test_circus_complaining_during_a_graceful_stop_is_no_error(explain):
+    head = "2026-03-01T10:00:00+0000 [INFO] [cli] Starting production HTTP BentoServer from x\n"
+    error = "circus.exc.ConflictError: arbiter is already running arbiter_stop command"
+    text = head + traceback(error, "/v/site-packages/circus/util.py", "wrapper")
+    assert explain(text.encode()).status == "healthy"
+
+
 def test_every_kind_has_words():
     assert set(Kind) - set(WORDINGS) == {Kind.OOM_KILL}  # which the rule for deaths words
 

@@ -1,6 +1,7 @@
 import pytest
 
 from sidecar.model.activity import LoopStall
+from sidecar.model.processes import Exit
 from sidecar.model.resources import OomKill
 from sidecar.model.signs import Says, Sign
 from sidecar.model.traffic import Outcome, Request
@@ -59,6 +60,14 @@ def test_the_blocked_loop_is_its_precursor():
 )
 def test_an_ordinary_stop_is_no_probe_kill(facts):
     assert kinds(facts, exited(40, signal=15)) == []
+
+
+def test_polls_that_hang_after_the_workers_have_left_are_part_of_the_stop():
+    def worker_left(at):
+        return Exit(time=T + at, worker="worker:1", pid=77, started=T, code=0)
+
+    assert "probe-kill" not in kinds(DEAF, worker_left(17), exited(40, code=0))
+    assert "probe-kill" in kinds(DEAF, worker_left(39), exited(40, code=0))
 
 
 def test_a_crash_or_an_oom_kill_is_not_from_outside():

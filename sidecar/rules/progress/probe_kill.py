@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sidecar.model.activity import LoopStall
 from sidecar.model.findings import TIMES, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import MAIN, Exit, role_of
+from sidecar.model.processes import MAIN, Exit, WorkerStarted, role_of
 from sidecar.model.resources import OomKill
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
@@ -30,10 +30,7 @@ def probe_kill(timeline: Timeline) -> Iterator[Draft]:
         if role_of(end.worker) != MAIN or not _from_outside(timeline, end):
             continue
         # What a server fails to answer while it drains is no reason for its stop.
-        told = timeline.between(
-            Sign, max(end.started, end.time - LONGEST_STOP), end.time, Says.STOPPING
-        )
-        stop = told[0].began if told else end.time
+        stop = _stop_began(timeline, end)
         silence = (
             _our_polls(timeline, stop) or _their_probes(timeline, stop) or _loop(timeline, stop)
         )
@@ -59,6 +56,15 @@ def probe_kill(timeline: Timeline) -> Iterator[Draft]:
             next_check="`kubectl describe pod POD` says `failed liveness probe` if that was the "
             "cause; `docker inspect CONTAINER` has the last health checks.",
         )
+
+
+def _stop_began(timeline: Timeline, end: Exit) -> float:
+    """By the log, or by the first worker to leave for good: a supervisor keeps the port open."""
+    earliest = max(end.started, end.time - LONGEST_STOP)
+    told = [sign.began for sign in timeline.between(Sign, earliest, end.time, Says.STOPPING)]
+    replaced = {start.replaces for start in timeline.all(WorkerStarted, since=earliest)}
+    exits = timeline.between(Exit, earliest, end.time, False)
+    return min([end.time, *told, *(each.time for each in exits if each.subject not in replaced)])
 
 
 def _from_outside(timeline: Timeline, end: Exit) -> bool:
