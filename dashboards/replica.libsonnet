@@ -13,6 +13,15 @@ function(config)
       empty='none',
     ),
 
+    g.row('Vitals'),
+    g.plot('Arrivals and completions', 'Arrivals that stay above completions are a growing queue.', 'reqps', [
+      g.query('max(sidecar_vitals_arrivals_per_second{$sel})', 'arrivals'),
+      g.query('max(sidecar_vitals_completions_per_second{$sel})', 'completions'),
+    ]),
+    g.plot('Waiting', 'The mean time of a reply, the age of the oldest open request, and for a language model the time to the first token and of each further one.', 's', [
+      g.query('label_replace({__name__=~"sidecar_vitals_.+_seconds", $sel}, "vital", "$1", "__name__", "sidecar_vitals_(.+)_seconds")', '{{vital}}'),
+    ]),
+
     g.row('Memory and CPU'),
     g.plot('Memory', 'Resident memory of each worker, and all in the cgroup that cannot be reclaimed, against the limit.', 'bytes', [
       g.query('sidecar_worker_resident_memory_bytes{$sel}', '{{worker}}'),

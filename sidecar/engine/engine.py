@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sidecar.engine.incidents import Incidents
+from sidecar.engine.lasting import Lasting
 from sidecar.engine.restarts import Restarts
 from sidecar.model.advice import Case
-from sidecar.model.fact import Policy, SourceState
+from sidecar.model.fact import Fact, Policy, SourceState
 from sidecar.model.findings import Benign, BlindSpot, Change, Diagnosis, Draft, ServerInfo
 from sidecar.model.incident import REPEAT_SECONDS, Incident
 from sidecar.model.kinds import Confidence, Status
@@ -21,6 +22,7 @@ from sidecar.rules.base import Again, Rule
 from sidecar.rules.chain import Cause, chain
 from sidecar.rules.previous_run import restart_notes
 from sidecar.rules.risky import risky_settings
+from sidecar.rules.vitals import Vitals, checked, vitals
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +38,7 @@ class _Slot:
     rule: Rule
     due: float = float("-inf")
     said: Sequence[Draft | Benign] = ()
+    lasting: Lasting = field(default_factory=Lasting)
 
 
 class Engine:
@@ -44,6 +47,7 @@ class Engine:
         self.incidents = Incidents()
         self.restarts = Restarts()
         self._profiles = profiles
+        self._vitals: Vitals | None = None  # worked out when asked for, once a step
         self._slots = [_Slot(rule) for rule in rules()]
         self._annotators = annotators()
         self._rewording = {Server, Setting, Policy}.union(*(each.on for each in self._annotators))
@@ -55,7 +59,7 @@ class Engine:
     def step(self) -> Step:
         """Runs the rules that are due at `timeline.now`."""
         timeline = self.timeline
-        changed, timeline.changed = timeline.changed, set()
+        changed, timeline.changed, self._vitals = timeline.changed, set(), None
         stale = not changed.isdisjoint(self._rewording)
         requests: list[StackRequest] = []
         for slot in self._slots:
@@ -73,9 +77,12 @@ class Engine:
         shown = [
             each for each in self.incidents if each.finding.active or each.last_active >= since
         ]
-        server = self.timeline.latest(Server)
+        server, status, figures = self.timeline.latest(Server), self.status(), self.vitals()
         return Diagnosis(
-            status=self.status(),
+            status=status,
+            vitals=figures.known,
+            unknown_vitals=figures.unknown,
+            checked=checked(self.timeline) if status is Status.HEALTHY else (),
             server=ServerInfo(server.kind, server.version) if server else None,
             findings=tuple(each.finding for each in sorted(shown, key=_worst_first)),
             blind_spots=tuple(
@@ -85,6 +92,11 @@ class Engine:
             ),
             notes=restart_notes(self.timeline, since),
         )
+
+    def vitals(self) -> Vitals:
+        if self._vitals is None:
+            self._vitals = vitals(self.timeline)
+        return self._vitals
 
     def status(self) -> Status:
         alarming = [
@@ -120,7 +132,11 @@ class Engine:
         periodic = (timeline.now // every + 1) * every if every else float("inf")
         waits = (each.time for each in verdicts if isinstance(each, Again))
         slot.due = min([periodic, *(time for time in waits if time > timeline.now)])
-        slot.said = [each for each in verdicts if isinstance(each, Draft | Benign)]
+        for memory in verdicts:
+            if isinstance(memory, Fact):
+                timeline.add(memory)
+        said = [each for each in verdicts if isinstance(each, Draft | Benign)]
+        slot.said = slot.lasting.extend(said)
         return [each for each in verdicts if isinstance(each, StackRequest)]
 
     def _conclude(self) -> None:

@@ -28,6 +28,8 @@ class Transfer(Fact):
 
     span: float
     bytes: int
+    from_disk: int = 0
+    to_disk: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -141,11 +141,23 @@ class ServerInfo:
     version: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Vital:
+    name: str
+    value: float
+    unit: str
+    source: str
+    text: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Diagnosis:
     schema: int = SCHEMA
     status: Status
     server: ServerInfo | None
     findings: tuple[Finding, ...] = ()
+    vitals: tuple[Vital, ...] = ()
+    unknown_vitals: tuple[str, ...] = ()
+    checked: tuple[str, ...] = ()  # what a healthy verdict has ruled out
     blind_spots: tuple[BlindSpot, ...] = ()
     notes: tuple[str, ...] = ()  # what a reader should know beside the findings

@@ -22,6 +22,8 @@ class ThreadUse(Fact):
     span: float
     threads: int  # busy or not
     busy: tuple[BusyThread, ...]  # the busiest first
+    runnable: float = 0.0  # how many threads, on average, were on a core or in line for one
+    allowed: int | None = None  # cores, by its cpuset and affinity
     ended_cores: float = 0.0  # used by threads that came and went
 
     @property

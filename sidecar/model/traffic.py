@@ -105,7 +105,7 @@ class RouteCounts:
     statuses: Mapping[int, int] = field(default_factory=dict)  # of those answered; gRPC's are < 100
     seconds: float | None = None  # summed latency of those answered
     slowest: float | None = None
-    reply_bytes: int | None = None
+    body_bytes: int | None = None  # of their replies, and of requests that have a Content-Length
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -198,6 +198,7 @@ class Pending(Fact):
     count: int
     oldest: tuple[OpenRequest, ...] = ()  # a few, those silent longest first
     accept_queue: int = 0  # from "sockets"
+    arrived: int = 0  # from "sockets": how many of them are new since the last look
     since: float | None = None  # from "wire": when the tap attached; None once it has stopped
     coverage: float = 1.0  # from "wire": the share of connections that `count` covers
 

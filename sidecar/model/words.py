@@ -43,6 +43,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def rate(per_second: float, noun: str = "request") -> str:
+    number = f"{per_second:,.0f}" if per_second >= 9.95 else f"{per_second:.2g}"
+    return f"{number} {noun}{'' if number == '1' else 's'} a second"
+
+
 def who(worker: str | None) -> str:
     """`runner:classifier:1` as "runner classifier #1"."""
     if worker is None:

@@ -50,7 +50,14 @@ def closing_sections(diagnosis: Diagnosis) -> Iterator[tuple[str, list[str]]]:
         f"{spot.source}: {spot.reason}" + (f". To see it: {spot.enable}" if spot.enable else "")
         for spot in diagnosis.blind_spots
     ]
-    every = (("Notes", list(diagnosis.notes)), ("Blind spots", blind))
+    vitals = [f"{vital.text} ({vital.source})" for vital in diagnosis.vitals]
+    vitals += [f"unknown: {each}" for each in diagnosis.unknown_vitals]
+    every = (
+        ("Vitals", vitals),
+        ("Checked", list(diagnosis.checked)),
+        ("Notes", list(diagnosis.notes)),
+        ("Blind spots", blind),
+    )
     return ((title, items) for title, items in every if items)
 
 

@@ -9,7 +9,8 @@ from sidecar.model.kinds import Kind
 from sidecar.model.stacks import StackRequest
 from sidecar.model.timeline import Timeline
 
-Verdict = Draft | Benign | StackRequest
+# A fact is added to the timeline: it is how a rule remembers what its samples will not.
+Verdict = Draft | Benign | StackRequest | Fact
 Annotate = Callable[[Draft, Timeline], Draft]
 
 

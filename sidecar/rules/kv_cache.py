@@ -17,7 +17,7 @@ NEARLY_FULL = 0.9
 _WORK = (Measure.PROGRESS, Measure.TOKENS)
 
 
-@rule(on=[Measures])
+@rule(on=[Measures], every=10)
 def kv_cache_pressure(timeline: Timeline) -> Iterator[Draft]:
     for source, history in timeline.histories(Measures).items():
         window = timeline.between(Measures, history[-1].time - WINDOW, timeline.now, source)
@@ -30,10 +30,10 @@ def kv_cache_pressure(timeline: Timeline) -> Iterator[Draft]:
         if len(preempted) >= 2:
             span = duration(window[-1].time - window[0].time)
             seen = f"{counted(round(sum(preempted)), 'request')} preempted in {span}"
-            yield _draft(window, seen, sure=True)
+            yield _draft(window, seen, timeline.now, sure=True)
         elif moving and all(map(_waits_for_room, recent)):
-            waiting = recent[-1].values[Measure.WAITING]
-            yield _draft(recent, f"{counted(round(waiting), 'request')} waiting", sure=False)
+            waiting = counted(round(recent[-1].values[Measure.WAITING]), "request")
+            yield _draft(recent, f"{waiting} waiting", timeline.now, sure=False)
 
 
 def _rises(window: Sequence[Measures], measure: Measure) -> list[float]:
@@ -46,7 +46,7 @@ def _waits_for_room(reading: Measures) -> bool:
     return full and reading.values.get(Measure.WAITING, 0) > 0
 
 
-def _draft(window: Sequence[Measures], seen: str, *, sure: bool) -> Draft:
+def _draft(window: Sequence[Measures], seen: str, now: float, *, sure: bool) -> Draft:
     wording, last = WORDINGS[Kind.KV_CACHE_PRESSURE], window[-1]
     fullest = max(each.values.get(Measure.KV_CACHE_USED, 0) for each in window)
     return Draft(
@@ -59,5 +59,6 @@ def _draft(window: Sequence[Measures], seen: str, *, sure: bool) -> Draft:
         summary=f"The KV cache is up to {fullest:.0%} full, with {seen}, which slows every reply.",
         evidence=(Evidence.at(last.time, last.source, f"{seen}; cache use {fullest:.0%}"),),
         fix=(wording.fix,),
+        ongoing=now - last.time < WINDOW / 2,
         next_check=None if sure else wording.next_check,
     )

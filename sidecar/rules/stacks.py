@@ -102,6 +102,7 @@ def requests_in_flight(draft: Draft, timeline: Timeline) -> Draft:
     Kind.CPU_THROTTLING,
     Kind.CPU_OVERSUBSCRIBED,
     Kind.IDLE_SPIN,
+    Kind.SLOWDOWN,
     on=[StackDump],
 )
 def hot_function(draft: Draft, timeline: Timeline) -> Draft:

@@ -1,6 +1,7 @@
 """The slow signals: whether the server reads or writes at all, and each worker's memory floor."""
 
 from itertools import islice
+from operator import sub
 
 from sidecar.linux.threads import field_of, read_proc
 from sidecar.model.activity import MemoryFloor, Transfer
@@ -18,7 +19,7 @@ class DriftSource(Source):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._sampled = self._floored = context.now()
-        self._moved: dict[int, int] = {}
+        self._moved: dict[int, tuple[int, int, int]] = {}
         self._floors: dict[tuple[str, int], int] = {}
 
     def sample(self) -> None:
@@ -34,9 +35,13 @@ class DriftSource(Source):
 
     def _transfers(self, pids: list[int], now: float) -> None:
         before, self._moved = self._moved, {pid: _bytes_moved(pid) for pid in pids}
-        moved = sum(total - before.get(pid, total) for pid, total in self._moved.items())
+        rises = [map(sub, total, before.get(pid, total)) for pid, total in self._moved.items()]
+        moved, read, written = map(sum, zip((0, 0, 0), *rises, strict=True))
         if moved > (HEARTBEAT_BYTES if len(pids) > 1 else 0):
-            self.context.emit(Transfer(time=now, span=now - self._sampled, bytes=moved))
+            span = now - self._sampled
+            self.context.emit(
+                Transfer(time=now, span=span, bytes=moved, from_disk=read, to_disk=written)
+            )
         self._sampled = now
 
     def _emit_floors(self, now: float) -> None:
@@ -48,7 +53,9 @@ class DriftSource(Source):
         self._floors, self._floored = {}, now
 
 
-def _bytes_moved(pid: int) -> int:
-    counters = read_proc(pid, "io")
+def _bytes_moved(pid: int) -> tuple[int, int, int]:
+    """In all, from disk, and to disk."""
+    counters, names = read_proc(pid, "io"), ("rchar", "wchar", "read_bytes", "write_bytes")
+    asked, given, read, written = (int(field_of(counters, name) or 0) for name in names)
     # `read_bytes` adds what is read through a mapping, as weights often are.
-    return sum(int(field_of(counters, name) or 0) for name in ("rchar", "wchar", "read_bytes"))
+    return asked + given + read, read, written

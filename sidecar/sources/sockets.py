@@ -125,11 +125,18 @@ class SocketSource(Source):
 
     def _report_pending(self, now: float, asked: list[float], queue: int) -> None:
         if (asked, queue) != self._said:
+            known = set(self._said[0] if self._said else ())
+            arrived = sum(at not in known for at in asked)
             self._said = asked, queue
             oldest = tuple(OpenRequest(started=at, last_progress=at) for at in asked[:OLDEST_KEPT])
             self.context.emit(
                 Pending(
-                    time=now, source=self.name, count=len(asked), oldest=oldest, accept_queue=queue
+                    time=now,
+                    source=self.name,
+                    count=len(asked),
+                    oldest=oldest,
+                    accept_queue=queue,
+                    arrived=arrived,
                 )
             )
 

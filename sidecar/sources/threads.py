@@ -1,12 +1,13 @@
 """CPU time by thread, read only for a worker that is already busy."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 
 from sidecar.linux import procfs
-from sidecar.linux.threads import MAX_THREADS
+from sidecar.linux.threads import MAX_THREADS, schedules
 from sidecar.model.threads import BusyThread, ThreadUse
 from sidecar.redact import quote
 from sidecar.sources.base import Context, Source
@@ -22,6 +23,7 @@ class _Look:
     time: float
     cpu: float
     threads: dict[int, procfs.Stat] | None
+    wanted: dict[int, float] = field(default_factory=dict)  # seconds on a core or in line for one
 
 
 class ThreadSource(Source):
@@ -43,7 +45,9 @@ class ThreadSource(Source):
         if last is None or cpu - last.cpu <= BUSY_WORKER_CORES * (now - last.time):
             return _Look(now, cpu, None)
         threads, span = _threads(pid), now - last.time
+        wanted = {tid: each.seconds + each.waited for tid, each in schedules(pid).items()}
         if last.threads is not None:
+            runnable = sum(seconds - last.wanted.get(tid, 0) for tid, seconds in wanted.items())
             used = [
                 (stat.cpu - (last.threads[tid].cpu if tid in last.threads else 0), stat.name)
                 for tid, stat in threads.items()
@@ -51,7 +55,7 @@ class ThreadSource(Source):
             busy = tuple(
                 BusyThread(name=quote(name.decode(errors="replace")), cores=seconds / span)
                 for seconds, name in sorted(used, reverse=True)[:MAX_BUSY]
-                if seconds >= BUSY_THREAD_CORES * span
+                if seconds >= BUSY_THREAD_CORES * min(span, cpu - last.cpu) / max(1, len(used) / 32)
             )
             ended = max(0.0, cpu - last.cpu - sum(seconds for seconds, _ in used))
             self.context.emit(
@@ -61,10 +65,21 @@ class ThreadSource(Source):
                     span=span,
                     threads=len(threads),
                     busy=busy,
+                    runnable=runnable / span,
+                    allowed=_allowed(pid, threads),
                     ended_cores=ended / span,
                 )
             )
-        return _Look(now, cpu, threads)
+        return _Look(now, cpu, threads, wanted)
+
+
+def _allowed(pid: int, tids: Iterable[int]) -> int:
+    """OpenMP may bind each thread, the main one too, to a core of its own."""
+    allowed = os.sched_getaffinity(pid)
+    for tid in tids:
+        with suppress(OSError):
+            allowed |= os.sched_getaffinity(tid)
+    return len(allowed)
 
 
 def _threads(pid: int) -> dict[int, procfs.Stat]:

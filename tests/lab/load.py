@@ -68,3 +68,23 @@ def steady(call, clients=2, pause=0.0):
             done.set()
     for future in running:
         future.result()
+
+
+@contextlib.contextmanager
+def paced(call, per_second):
+    """Starts `call` at a fixed rate, whether or not earlier ones have returned."""
+    done, began = threading.Event(), time.monotonic()
+
+    def offer():
+        for index in range(int(LONGEST_LOAD_S * per_second)):
+            if done.wait(began + index / per_second - time.monotonic()):
+                return
+            pool.submit(call)
+
+    with ThreadPoolExecutor(256) as pool:
+        offering = pool.submit(offer)
+        try:
+            yield
+        finally:
+            done.set()
+            offering.result()

@@ -34,7 +34,7 @@ class RouteCounter:
         seconds = time - exchange.started
         self._statuses[exchange.status] = self._statuses.get(exchange.status, 0) + 1
         self._seconds += seconds
-        self._bytes += exchange.reply_bytes
+        self._bytes += exchange.reply_bytes + exchange.request_bytes
         if seconds > self._slowest:
             self._slowest = seconds
         bucket = bisect_left(LATENCY_BOUNDS, seconds)
@@ -59,7 +59,7 @@ class RouteCounter:
             statuses={status: n for status, n in self._statuses.items() if status is not None},
             seconds=self._seconds if answered else None,
             slowest=self._slowest if answered else None,
-            reply_bytes=self._bytes if answered else None,
+            body_bytes=self._bytes if answered else None,
         )
         self._start_window()
         return counts

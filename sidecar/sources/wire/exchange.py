@@ -33,6 +33,7 @@ class Exchange:
     waiting: bool = True  # False while it is the caller's turn, as in an upload
     coded: bool = False
     deadline: float | None = None
+    request_bytes: int = 0
 
 
 def traceparent_of(exchange: Exchange) -> str | None:

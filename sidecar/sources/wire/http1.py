@@ -115,7 +115,8 @@ class Http1(Conversation):
         idle = None if self._open or self._answered is None else time - self._answered
         exchange = Exchange(self._ends, route, time, time, trace, idle)
         if length := _LENGTH(head):
-            if end + (left := int(length[1])) <= len(data):
+            exchange.request_bytes = left = int(length[1])
+            if end + left <= len(data):
                 end += left
             else:
                 self._request, exchange.waiting = Body(left), False

@@ -1,0 +1,140 @@
+"""How requests come and go, from the best source there is."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from sidecar.model.fact import Fact
+from sidecar.model.probes import Measure, Measures
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import SHED, Outcome, Pending, Traffic, is_housekeeping, pending
+
+FRESH_SECONDS = 15.0  # a reading of the server's metrics older than this says nothing about now
+TRAFFIC_SOURCES = ("wire", "log")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Saturation(Fact):
+    """A rule's memory of a queue that grew from `since` to `time`. Its capacity shows only then:
+    once every caller times out, nobody sees a completion. With no `backlog`, it has drained."""
+
+    keep = 1
+
+    since: float = 0.0
+    floor: int = 0
+    backlog: int = 0
+    arrivals: float = 0.0
+    capacity: float = 0.0
+    source: str = ""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Stretch(Fact):
+    """A rule's memory of how fast one route was, in the `span` seconds up to `time`."""
+
+    keep = 360
+    max_series = 16
+
+    route: str
+    source: str
+    span: float
+    count: float  # of requests, or of tokens
+    seconds: float  # for each
+    size: float | None = None  # of each: bytes of reply, or tokens of prompt
+
+    @property
+    def series(self) -> Hashable:
+        return self.route
+
+    @property
+    def rate(self) -> float:
+        return self.count / self.span
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    """Requests a second. Health checks are left out, and a refusal is not a completion."""
+
+    source: str
+    completed: float
+    otherwise: float  # refused, abandoned or cut
+    latency: float | None
+
+
+def readings(timeline: Timeline, start: float, end: float) -> Sequence[Measures]:
+    """The server's own figures over a window, from the one in force at its start."""
+    for source in ("probe", "log"):
+        opening = timeline.at(Measures, start, source)
+        begin = opening.time if opening and start - opening.time < FRESH_SECONDS else start
+        found = timeline.between(Measures, begin, end, source)
+        if found and end - found[-1].time < FRESH_SECONDS:
+            return found
+    return ()
+
+
+def rise(window: Sequence[Measures], measure: Measure) -> float | None:
+    """None if the server has no such counter, or if it was reset."""
+    values = [each.values.get(measure) for each in window]
+    known = [value for value in values if value is not None]
+    if len(known) < max(len(values), 2) or any(b < a for a, b in pairwise(known)):
+        return None
+    return known[-1] - known[0]
+
+
+def mean(window: Sequence[Measures], total: Measure, count: Measure) -> float | None:
+    summed, counted = rise(window, total), rise(window, count)
+    return summed / counted if summed is not None and counted else None
+
+
+def ended(timeline: Timeline, start: float, end: float) -> Ended | None:
+    tap = timeline.at(Pending, end, "wire")
+    if tap and tap.since is not None:
+        return _from_traffic(timeline, "wire", max(start, min(tap.since, end - 1)), end)
+    window = readings(timeline, start, end)
+    if (completed := rise(window, Measure.COMPLETED)) is not None:
+        span = max(window[-1].time - window[0].time, 1.0)
+        latency = mean(window, Measure.LATENCY_SUM, Measure.LATENCY_COUNT)
+        refused = rise(window, Measure.SHED) or 0
+        return Ended(window[-1].source, completed / span, refused / span, latency)
+    return _from_traffic(timeline, "log", start, end) if timeline.history(Traffic, "log") else None
+
+
+def _from_traffic(timeline: Timeline, source: str, start: float, end: float) -> Ended:
+    completed = otherwise = seconds = timed = 0.0
+    for traffic in timeline.between(Traffic, start + 1e-6, end, source):
+        for route, counts in traffic.routes.items():
+            if is_housekeeping(route):
+                continue
+            answered = counts.outcomes.get(Outcome.ANSWERED, 0)
+            served = answered - sum(n for status, n in counts.statuses.items() if status in SHED)
+            completed += served / traffic.coverage
+            otherwise += (sum(counts.outcomes.values()) - served) / traffic.coverage
+            if counts.seconds is not None:
+                seconds, timed = seconds + counts.seconds, timed + answered
+    span = end - start
+    return Ended(source, completed / span, otherwise / span, seconds / timed if timed else None)
+
+
+def backlog(timeline: Timeline, at: float) -> tuple[int, str] | None:
+    """Open requests, and who says so. Gauges freeze with their engine, and sockets cannot see
+    into HTTP/2, so the larger count is the true one."""
+    counts = [(seen.count, seen.source)] if (seen := pending(timeline, at)) else []
+    if (window := readings(timeline, at, at)) and Measure.WAITING in (last := window[-1]).values:
+        own = last.values[Measure.WAITING] + last.values.get(Measure.RUNNING, 0)
+        counts.append((round(own), last.source))
+    return max(counts, key=lambda pair: pair[0], default=None)
+
+
+def arrivals(timeline: Timeline, start: float, end: float) -> tuple[float, str] | None:
+    """Requests a second: those that ended, and those that joined the open ones."""
+    if gone := ended(timeline, start, end):
+        before, after = backlog(timeline, start), backlog(timeline, end)
+        growth = (after[0] - before[0]) / (end - start) if before and after else 0.0
+        return max(gone.completed + gone.otherwise + growth, 0.0), gone.source
+    # The socket table shows only a request that waits from one look to the next. In a queue all do.
+    looks = timeline.between(Pending, start, end, "sockets")
+    queued = [look for look in looks if look.oldest and look.time - look.oldest[0].started >= 1]
+    if len(queued) < 2:
+        return None
+    seen = sum(look.arrived for look in looks if queued[0].time < look.time <= queued[-1].time)
+    return seen / (queued[-1].time - queued[0].time), "sockets"

@@ -1,0 +1,1 @@
+"""Why a server is slow."""

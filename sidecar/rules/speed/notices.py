@@ -1,0 +1,106 @@
+"""Worth knowing, and no fault: `slow-start` and `idle-spin`."""
+
+from collections.abc import Iterator
+
+from sidecar.model import flow
+from sidecar.model.activity import Transfer
+from sidecar.model.findings import WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.processes import Server, WorkerSample
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Pending
+from sidecar.model.usage import cores_used
+from sidecar.model.words import cores, duration, size
+from sidecar.rules.base import rule
+from sidecar.rules.progress import effort
+from sidecar.rules.progress.phase import has_no_port_yet, says_it_is_starting
+from sidecar.rules.signs.wording import WORDINGS
+from sidecar.rules.starting import is_starting
+
+SLOW_START = 60.0
+LONGEST_LOAD = 1800.0
+WINDOW = 30.0
+MOVING_BYTES = 1 << 20  # a second
+COMPUTING_CORES = 0.5
+SPINNING_CORES = 0.8
+_COMPILERS = ("cc1", "nvcc", "ptxas", "cicc", "ninja", "gcc", "g++", "clang", "compile_worker")
+
+
+@rule(every=10)
+def slow_start(timeline: Timeline) -> Iterator[Draft]:
+    server, now = timeline.latest(Server), timeline.now
+    if server is None or server.started is None or now - server.started < SLOW_START:
+        return
+    # A server on a unix socket never opens a port, so it must also be seen to load.
+    young = now - server.started < LONGEST_LOAD
+    portless = young and has_no_port_yet(timeline, now) and effort.loading(timeline, now)
+    if (portless or says_it_is_starting(timeline, now)) and (where := _where(timeline)):
+        yield Draft(
+            subject=f"slow-start:{server.started:.0f}",
+            kind=Kind.SLOW_START,
+            confidence=Confidence.CERTAIN,
+            severity=Severity.INFO,
+            first_seen=server.started,
+            last_seen=now,
+            summary=f"The server has been starting for {duration(now - server.started)}, "
+            f"and is {where}.",
+            evidence=(
+                Evidence.at(now, "process", f"in the last {duration(WINDOW)} it was {where}"),
+            ),
+            fix=(WORDINGS[Kind.SLOW_START].fix,),
+            ongoing=True,
+        )
+
+
+def _where(timeline: Timeline) -> str | None:
+    """None when nothing moves, which is for `worker-hang` to judge."""
+    moves = timeline.between(Transfer, timeline.now - WINDOW, timeline.now)
+    read = sum(each.from_disk for each in moves) / WINDOW
+    written = sum(each.to_disk for each in moves) / WINDOW
+    moved = sum(each.bytes for each in moves) / WINDOW
+    uses = {
+        s.worker: cores_used(timeline, s.worker, WINDOW) for s in timeline.present(WorkerSample)
+    }
+    if any(used and name in worker for worker, used in uses.items() for name in _COMPILERS):
+        return "compiling"
+    if written >= max(read, MOVING_BYTES):
+        return f"writing {size(written)} a second to disk, as when it downloads over the network"
+    if read >= MOVING_BYTES:
+        return f"reading {size(read)} a second from disk"
+    if (total := sum(uses.values())) >= COMPUTING_CORES:
+        return f"computing on {cores(total)}: importing, compiling or warming up"
+    if moved >= MOVING_BYTES / 16:
+        return f"reading {size(moved)} a second from cache or a network file system"
+    return None
+
+
+@rule(every=10)
+def idle_spin(timeline: Timeline) -> Iterator[Draft]:
+    now = timeline.now
+    open_, gone = flow.backlog(timeline, now - WINDOW), flow.ended(timeline, now - WINDOW, now)
+    if open_ is None or open_[0] or (gone and gone.completed + gone.otherwise):
+        return
+    if any(look.count for look in timeline.all(Pending, now - WINDOW)):
+        return
+    for sample in timeline.present(WorkerSample):
+        if sample.time < now - WINDOW / 3:
+            continue
+        ends = (now - WINDOW * thirds / 3 for thirds in range(3))
+        used = min(cores_used(timeline, sample.worker, WINDOW / 3, end) for end in ends)
+        if used >= SPINNING_CORES and not is_starting(timeline, sample.worker, now - WINDOW):
+            seen = f"at least {cores(used)} for {duration(WINDOW)}, with no request seen"
+            wording = WORDINGS[Kind.IDLE_SPIN]
+            yield Draft(
+                subject=f"idle-spin:{sample.worker}",
+                kind=Kind.IDLE_SPIN,
+                confidence=Confidence.SUSPECTED,
+                severity=Severity.INFO,
+                first_seen=now - WINDOW,
+                last_seen=now,
+                worker=sample.worker,
+                summary=f"{WHO} burns {cores(used)} with nothing in flight.",
+                evidence=(Evidence.at(now, "process", seen),),
+                fix=(wording.fix,),
+                next_check="See whether it has background work, or serves a unix socket.",
+                ongoing=True,
+            )

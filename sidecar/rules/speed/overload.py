@@ -1,0 +1,166 @@
+"""`overload`: waiting grows while completions stay level."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from math import ceil, sqrt
+
+from sidecar.model import flow
+from sidecar.model.findings import Draft, Evidence
+from sidecar.model.flow import Saturation
+from sidecar.model.gpu import Gpu
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.probes import Measures
+from sidecar.model.processes import WorkerSample
+from sidecar.model.settings import Means, Setting
+from sidecar.model.threads import ThreadUse
+from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Outcome, Pending, Request, pending
+from sidecar.model.usage import cores_used
+from sidecar.model.words import cores, duration, rate, who
+from sidecar.rules.base import Verdict, rule
+
+WINDOWS = (120.0, 60.0, 30.0, 15.0, 9.0, 6.0)  # a slow server needs a long look
+LEAST_RISE = 4
+CHANCE = 2.5  # standard deviations by which random arrivals could have raised the queue
+EVEN = 0.5  # each third has this share of the mean rise, which one burst does not
+STILL_SPEEDING_UP = 1.35  # a server whose completions rise by this much has not met its limit
+ABOVE_CAPACITY = 1.1  # a closed loop waits for replies, so its arrivals fall to the capacity
+CONFIRM_SECONDS = 12.0
+DRAINED = 0.5
+FULL = 0.8  # of a core, of the allowed cores, or of a GPU
+HEADROOM = 0.8  # replicas are advised for this share of their capacity
+
+
+@rule(on=[Pending, Measures], every=10)
+def overload(timeline: Timeline) -> Iterator[Verdict]:
+    now, known = timeline.now, timeline.latest(Saturation)
+    waiting = _backlog(timeline, now)
+    if known and known.backlog and waiting < DRAINED * known.backlog:
+        yield (known := Saturation(time=now))
+    if waiting < LEAST_RISE:
+        return
+    grown = next(filter(None, (_growth(timeline, now - span, now) for span in WINDOWS)), None)
+    if grown and (known is None or grown.backlog - grown.floor > known.backlog - known.floor):
+        yield (known := grown)
+    if known is None or not known.backlog or not _has_lasted(known, timeline):
+        return
+    # A few seconds tell that a burst has ended, given enough requests to count.
+    span = min(known.time - known.since, max(3.0, 40 / known.arrivals))
+    arriving = flow.arrivals(timeline, now - span, now)
+    if arriving and arriving[0] >= ABOVE_CAPACITY * known.capacity:
+        yield _draft(timeline, known, waiting)
+
+
+def _has_lasted(known: Saturation, timeline: Timeline) -> bool:
+    """Callers who leave settle it at once, before they can be blamed."""
+    left = (timeline.latest(Request, end) for end in (Outcome.CLIENT_LEFT, Outcome.DEADLINE_PASSED))
+    hurts = any(request and request.started > known.since for request in left)
+    return hurts or timeline.now >= known.since + CONFIRM_SECONDS
+
+
+def _backlog(timeline: Timeline, at: float) -> int:
+    known = flow.backlog(timeline, at)
+    return known[0] if known else 0
+
+
+def _growth(timeline: Timeline, start: float, end: float) -> Saturation | None:
+    span, middle = end - start, (start + end) / 2
+    if flow.backlog(timeline, start) is None:
+        return None
+    marks = [_backlog(timeline, start + span * third / 3) for third in (0, 1, 2)]
+    marks.append(_backlog(timeline, end))
+    rise = marks[-1] - marks[0]
+    if rise < LEAST_RISE or any(b - a < EVEN * rise / 3 for a, b in pairwise(marks)):
+        return None
+    # The window may begin before the queue did, and end after callers began to leave it.
+    growth = max(rise, 3 * (marks[2] - marks[1])) / span
+    early, late = flow.ended(timeline, start, middle), flow.ended(timeline, middle, end)
+    if early and late:
+        speeding_up = late.completed > STILL_SPEEDING_UP * early.completed + 2 / span
+        if speeding_up or not early.completed or not late.completed:
+            return None
+        heart = flow.ended(timeline, start + span / 3, end - span / 3) or late
+        capacity, source = max(heart.completed, (early.completed + late.completed) / 2), late.source
+        arriving = capacity + heart.otherwise + growth
+    else:
+        seen = flow.arrivals(timeline, middle, end)
+        if seen is None or not _queue_moves_and_ages(timeline, start, end):
+            return None
+        arriving, source = seen
+        capacity = arriving - growth
+    if capacity <= 0 or rise < CHANCE * sqrt(arriving * span):
+        return None
+    return Saturation(
+        time=end,
+        since=start,
+        floor=marks[0],
+        backlog=marks[-1],
+        arrivals=arriving,
+        capacity=capacity,
+        source=source,
+    )
+
+
+def _queue_moves_and_ages(timeline: Timeline, start: float, end: float) -> bool:
+    """With no sight of replies: a head that never leaves is a hang, or requests that are long."""
+    looks = [pending(timeline, start + (end - start) * third / 3) for third in (1, 2, 3)]
+    heads = [(look.time, look.oldest[0].started) for look in looks if look and look.oldest]
+    return len(heads) == 3 and all(
+        began < next_began and time - began < next_time - next_began
+        for (time, began), (next_time, next_began) in pairwise(heads)
+    )
+
+
+def _draft(timeline: Timeline, known: Saturation, waiting: int) -> Draft:
+    bound, reason, worker = _bound(timeline)
+    replicas = ceil(known.arrivals / (known.capacity * HEADROOM))
+    grew = (
+        f"open requests rose from {known.floor:,} to {known.backlog:,} in "
+        f"{duration(known.time - known.since)} while completions stayed level; {waiting:,} are open"
+    )
+    remedy = {
+        "core": "Add workers, one for each free core, or make a request take less CPU.",
+        "cpu": "Give it more cores, or make a request take less CPU.",
+        "gpu": "Batch more requests together, or use a smaller model or a faster GPU.",
+        "concurrency": "Let it work on more requests at once: more workers, threads or slots.",
+    }[bound]
+    return Draft(
+        subject="overload",
+        kind=Kind.OVERLOAD,
+        confidence=Confidence.CERTAIN,
+        severity=Severity.WARNING,
+        first_seen=known.since,
+        last_seen=timeline.now,
+        worker=worker,
+        summary=f"{rate(known.arrivals)} arrive and the server can finish "
+        f"{rate(known.capacity)}, so a queue grows; {reason}.",
+        as_effect=f"{waiting:,} requests were waiting",
+        evidence=(Evidence.at(known.time, known.source, grew),),
+        fix=(remedy, f"Or spread this load over {replicas} replicas like this one."),
+        ongoing=True,
+        values={"bound": bound, "replicas": str(replicas)},
+    )
+
+
+def _bound(timeline: Timeline) -> tuple[str, str, str | None]:
+    """What limits it, in a word and in a clause, and the worker if it is one."""
+    for gpu in timeline.present(Gpu):
+        if gpu.ours and (gpu.busy or 0) >= FULL:
+            return "gpu", f"it is bound by GPU {gpu.index}, which is {gpu.busy:.0%} busy", None
+    uses = {
+        sample.worker: cores_used(timeline, sample.worker, CONFIRM_SECONDS / 2)
+        for sample in timeline.present(WorkerSample)
+    }
+    busiest, total = max(uses, key=uses.__getitem__, default=None), sum(uses.values())
+    threads = timeline.latest(ThreadUse, busiest)
+    if threads and threads.allowed and total >= FULL * threads.allowed:
+        return "cpu", f"it is bound by the {cores(threads.allowed)} that it may use", busiest
+    # On a crowded machine a worker that is never idle gets less than a core.
+    crowded = threads and threads.time > timeline.now - CONFIRM_SECONDS and threads.runnable >= FULL
+    if busiest and (uses[busiest] >= FULL or crowded):
+        limit = "one core, or the GIL," if uses[busiest] < 1.25 else "the compute threads"
+        return "core", f"it is bound by {limit} of {who(busiest)}", busiest
+    limits = (each for each in timeline.present(Setting) if each.means is Means.CONCURRENCY)
+    named = next((f" such as {each.name} ({each.told})" for each in limits if each.number), "")
+    idle = f"with the CPU nearly idle ({cores(total)}), it is bound by a concurrency limit{named}"
+    return "concurrency", idle, None
