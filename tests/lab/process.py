@@ -25,7 +25,7 @@ def wait_until(condition, what="the condition", timeout=60, every=0.05):
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise AssertionError(f"gave up waiting for {what() if callable(what) else what}")
-        time.sleep(every)
+        time.sleep(every * PATIENCE)
     return value
 
 
