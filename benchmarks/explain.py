@@ -44,6 +44,11 @@ def torchserve():
     return healthy, recorded(name, "Invoking custom", "MODEL_LOG - ValueError")
 
 
+def only_errors():
+    _, failure = bentoml()
+    return failure, failure
+
+
 def plain(text, time):
     return text
 
@@ -61,6 +66,7 @@ LOGS = {
     "torchserve": (torchserve, plain, 60),
     "uvicorn": (uvicorn, plain, 60),
     "docker-json": (bentoml, docker, 25),
+    "only-errors": (only_errors, plain, 0),
 }
 
 
