@@ -173,7 +173,8 @@ def test_history_that_docker_logs_replays_is_not_taken_for_news(piped):
 def test_a_flood_is_drained_and_counted_and_the_next_message_is_heard(piped, monkeypatch):
     monkeypatch.setattr(module, "CPU_BURST", 0.05)
     watching, pipe = piped
-    writer = threading.Thread(target=pipe.write, args=(raised("KeyError: 1") * 150_000,))
+    flood = raised("KeyError: 1").encode() * 150_000
+    writer = threading.Thread(target=os.write, args=(pipe.fileno(), flood), daemon=True)
     writer.start()
     watching.until(lambda: not writer.is_alive())
     watching.until(lambda: any(each.total for each in watching.of(Dropped)))

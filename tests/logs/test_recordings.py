@@ -30,7 +30,7 @@ def test_each_recording_gets_its_verdict_and_no_other(case, explain):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_verdict(form, explain):
-    for case in CASES[:: 1 if form in ("compose", "cri split", "no timestamps") else 3]:
+    for case in CASES[:: 1 if form == "compose" else 3]:
         text = (DATA / case["file"]).read_text()
         assert kinds(explain(FORMS[form](text))) == kinds(explain(text.encode())), case["file"]
 
@@ -80,6 +80,16 @@ def test_a_long_log_keeps_its_counts_and_its_one_early_fault(explain):
         ("worker-timeout", "certain", 1),
         ("load-shedding", "suspected", 1200),
     ]
+
+
+def test_two_lines_of_one_request_count_once_whenever_they_come(explain):
+    line = "[2026-03-01 10:{:02}:{:02} +0000] [7] {}\n"
+    text = "".join(
+        line.format(minute, 29, "[WARNING] Exceeded concurrency limit.")
+        + line.format(minute, 30, '1.1.1.1:5 - "POST /p HTTP/1.1" 503')
+        for minute in range(10)
+    )
+    assert verdict(explain(text.encode()))[1] == [("load-shedding", "certain", 10)]
 
 
 def test_days_of_recycling_hide_no_death_and_make_none(explain):

@@ -1,21 +1,20 @@
 """Any kind of failure that a message names. Other rules add what only live facts can show."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import Server, pool_of
+from sidecar.model.processes import Server
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Request, Traffic
 from sidecar.rules.base import Again, rule
 from sidecar.rules.signs.failures import failed_requests
+from sidecar.rules.signs.views import by_pool, slices, views
 from sidecar.rules.signs.wording import WORDINGS
 
-# Signs are judged in slices of time, so that each slice can follow a cause of its own.
-SLICE_SECONDS = 30.0
 # Live, fewer failures than this among a minute's requests are the noise of any service.
 NOISE_SHARE = 0.01
 TRAFFIC_SECONDS = 60.0
@@ -28,7 +27,7 @@ _LASTING = (Kind.MODEL_LOAD_FAILURE, Kind.CANCEL_KILLS_WORKER)
 
 @rule(on=[Sign, Server, Request])
 def said(timeline: Timeline) -> Iterator[Draft | Again]:
-    slices: dict[tuple[Kind, int], list[Sign]] = defaultdict(list)
+    by_kind: dict[Kind, list[Sign]] = defaultdict(list)
     named = (sign for kind in WORDINGS for sign in timeline.history(Sign, kind))
     for sign in (*named, *failed_requests(timeline)):
         if sign.says is Kind.CLIENT_DISCONNECT and _is_our_own_poll(sign, timeline):
@@ -40,11 +39,12 @@ def said(timeline: Timeline) -> Iterator[Draft | Again]:
             if timeline.policy.live and timeline.now < sign.time + timeline.policy.hang_after:
                 yield Again(sign.time + timeline.policy.hang_after)
                 continue
-        slices[Kind(sign.says), int(sign.began // SLICE_SECONDS)].append(sign)
-    for (kind, index), signs in slices.items():
-        # By place, not name: the first pool gets its name only when some sign gives it.
-        for place, own in enumerate(_by_pool(signs).values()):
-            yield _draft(kind, f"said:{kind}:{place}:{index}", own, timeline)
+        by_kind[Kind(sign.says)].append(sign)
+    for kind, signs in by_kind.items():
+        for index, near in slices(signs).items():
+            # By place, not name: the first pool gets its name only when some sign gives it.
+            for place, own in enumerate(by_pool(near)):
+                yield _draft(kind, f"said:{kind}:{place}:{index}", own, timeline)
 
 
 def _is_our_own_poll(sign: Sign, timeline: Timeline) -> bool:
@@ -52,22 +52,10 @@ def _is_our_own_poll(sign: Sign, timeline: Timeline) -> bool:
     return bool(timeline.between(Sign, since, sign.time + 1, Says.POLL_ABANDONED))
 
 
-def _by_pool(signs: Sequence[Sign]) -> dict[str, list[Sign]]:
-    """A process that passes a failure on cannot name the worker, but tells of the same failure."""
-    first = next((pool_of(sign.worker) for sign in signs if sign.worker), "")
-    pools = defaultdict(list)
-    for sign in signs:
-        pools[pool_of(sign.worker) if sign.worker else first].append(sign)
-    return pools
-
-
 def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) -> Draft:
     wording = WORDINGS[kind]
     best = sorted(signs, key=_most_telling)
     lead, worker = best[0], next((sign.worker for sign in best if sign.worker), None)
-    views: Counter[tuple[str, str]] = Counter()
-    for sign in signs:
-        views[sign.source, sign.wording] += sign.count
     summary = _summary(kind, lead)
     draft = Draft(
         subject=subject,
@@ -83,7 +71,7 @@ def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) 
         evidence=_quotes(best),
         fix=(wording.fix,),
         worker=worker,
-        count=max(views.values()),
+        count=max(1, *views(signs).values()),
         next_check=None if lead.certain else wording.next_check,
         values={name: value for sign in best[::-1] for name, value in sign.values.items()},
     )

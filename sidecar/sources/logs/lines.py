@@ -33,9 +33,12 @@ class Lines:
         """The whole lines that `text` completes, each with its newline."""
         if "\r" in text and "\n" not in text and self._paste is None:
             text = text.replace("\r", "\n")
-        block, newline, rest = (self._rest + text).rpartition("\n")
-        self._rest = rest[: MAX_LINE + 1]
-        return self._plain(block + newline) if newline else ""
+        end = text.rfind("\n") + 1
+        if not end:
+            self._rest = (self._rest + text)[: MAX_LINE + 1]
+            return ""
+        block, self._rest = self._rest + text[:end], text[end : end + MAX_LINE + 1]
+        return self._plain(block)
 
     def finish(self) -> str:
         block = self.feed("\n") if self._rest else ""
@@ -60,7 +63,7 @@ class Lines:
             block = self._from_cri(block)
         if "\x1b" in block:
             block = _COLOUR.sub("", block)
-        if _SPELT_COLOUR.search(block, 0, 4096):
+        if _SPELT_COLOUR.search(block, 0, 2048):
             block = _SPELT_COLOUR.sub("", block)
         return block.replace("\r\n", "\n").replace("\r", " ") if "\r" in block else block
 

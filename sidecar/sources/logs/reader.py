@@ -80,7 +80,6 @@ class Reader:
             line = block[start : at - 1]
             if not (joiner.open and joiner.continues(line, self.number)):
                 self._line(block, start, line)
-            self._conclude(self.number)
         last = block.rfind("\n", 0, -1) + 1
         self.time = self.clock.at(block, last, block[last:], self.number)
         self._conclude(self.number)

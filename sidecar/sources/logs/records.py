@@ -9,12 +9,14 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import islice
 
 from sidecar.sources.logs.catalog import Hit
 
 LEAD_REACH = 8  # lines from an error line to its traceback
 TRACE_REACH = 40  # lines of others within a trace, after which it was cut short
 MAX_OPEN = 16
+MAX_WAITING = 4096  # records behind a trace that never ends
 MAX_FRAMES = 64_000  # characters
 MAX_EXCEPTIONS = 8
 
@@ -197,7 +199,7 @@ class Joiner:
     def _lead(self, number: int, shape: str) -> Record | None:
         near = [
             each
-            for each in reversed(self._queue)
+            for each in islice(reversed(self._queue), LEAD_REACH)
             if each.leads and number <= each.last + LEAD_REACH
         ]
         own = (each for each in near if shape and _shape(each.line).startswith(shape))
@@ -208,8 +210,9 @@ class Joiner:
 
     def finished(self, number: int | None) -> Iterator[Record]:
         """Records that no line after `number` can add to; with None, all."""
-        if number is None or len(self._queue) > 8 * TRACE_REACH:
-            self.open = []
+        self.open = [each for each in self.open if number and number <= each.last + TRACE_REACH]
+        if len(self._queue) > MAX_WAITING:
+            self.open = self.open[1:]
         while self._queue:
             first = self._queue[0]
             waits = first.leads and number is not None and number <= first.last + LEAD_REACH

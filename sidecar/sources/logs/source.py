@@ -1,5 +1,6 @@
 """The live source: standard input, files and syslog, read on a thread of its own."""
 
+import fcntl
 import os
 import select
 import socket
@@ -25,6 +26,8 @@ CPU_BURST = 1.0  # seconds that may be spent at once
 GATHER_SECONDS = 0.05  # a busy log is read in batches, not line by line
 FILE_SECONDS = 0.5
 PAUSE_SECONDS = 0.25  # of silence, after which a traceback is whole
+TRICKLE = 16 << 10  # bytes at one wake-up that are always read, whatever has been spent
+PIPE_BYTES = 1 << 20  # so that a writer does not wait while we match a block
 MAX_DATAGRAMS = 4096  # at one wake-up
 
 _ENABLE = "--log FILE, --syslog 127.0.0.1:5514, or start the server with `sidecar run --`"
@@ -48,6 +51,9 @@ class LogSource(Source):
         self._recogniser = Recogniser(context.profiles)
         self._patterns = [os.path.expanduser(each) for each in options.log if each != "-"]
         self._stdin = stdin if "-" in options.log else None
+        if self._stdin is not None:
+            with suppress(OSError):  # it need not be a pipe
+                fcntl.fcntl(stdin, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self._syslog: socket.socket | None = None
         self._files = Files()
         self._streams: dict[File | str, _Stream] = {}
@@ -57,7 +63,7 @@ class LogSource(Source):
         self._tally_due = 0.0
 
     def sample(self) -> None:
-        now, spent = self.context.now(), time.thread_time()
+        now = self.context.now()
         if now >= self._tally_due:
             self._tally(now)
         ready = self._wait()
@@ -72,8 +78,9 @@ class LogSource(Source):
             if stream.heard and now >= stream.heard + PAUSE_SECONDS:
                 stream.heard = None
                 self._emit(stream.reader.pause())
-        # No deep debt: the lines just after a flood may say what it was.
-        self._allowance = max(-CPU_SHARE / 2, self._allowance - (time.thread_time() - spent))
+        # Time is charged, not CPU: a reader that is starved of CPU must not hold up its writer.
+        # There is no deep debt, as the lines just after a flood may say what it was.
+        self._allowance = max(-CPU_SHARE / 2, self._allowance - (self.context.now() - now))
         if ready and not busy:
             time.sleep(GATHER_SECONDS)
 
@@ -104,7 +111,7 @@ class LogSource(Source):
         if self._stdin in ready and self._stdin is not None:
             data = os.read(self._stdin, BLOCK)
             self._take(self._stream("standard input"), data)
-            busy = len(data) >= select.PIPE_BUF * 4
+            busy = len(data) >= TRICKLE
             if not data:
                 self._stdin = None
                 self._emit(self._streams.pop("standard input").reader.finish())
@@ -121,7 +128,7 @@ class LogSource(Source):
             while len(datagrams) < MAX_DATAGRAMS and size < syslog.RECEIVE_BUFFER:
                 datagrams.append(listener.recv(65536))
                 size += len(datagrams[-1])
-        if self._allowance <= 0:
+        if self._allowance <= 0 and size >= TRICKLE:
             self._drop(self._stream("syslog"), size)
         else:
             self._take(self._stream("syslog"), "".join(map(syslog.lines_of, datagrams)).encode())
@@ -143,7 +150,7 @@ class LogSource(Source):
         return self._streams[name]
 
     def _take(self, stream: _Stream, data: bytes) -> None:
-        if self._allowance <= 0:
+        if self._allowance <= 0 and len(data) >= TRICKLE:
             self._drop(stream, len(data))
         elif data:
             stream.heard = stream.reader.clock.now = self.context.now()
