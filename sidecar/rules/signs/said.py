@@ -12,7 +12,7 @@ from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Request, Traffic
 from sidecar.rules.base import Again, rule
 from sidecar.rules.signs.failures import failed_requests
-from sidecar.rules.signs.views import by_pool, slices, views
+from sidecar.rules.signs.views import SLICE_SECONDS, by_pool, slices, views
 from sidecar.rules.signs.wording import WORDINGS
 
 # Live, fewer failures than this among a minute's requests are the noise of any service.

@@ -69,7 +69,6 @@ class LogSource(Source):
         ready = self._wait()
         now = self.context.now()
         self._allowance = min(CPU_BURST, self._allowance + (now - self._woke) * CPU_SHARE)
-        self._woke = now
         target = self.context.target
         told = tuple(each.name for each in target.profiles if each.log.marks) if target else ()
         self._recogniser.told = told or self._recogniser.told
@@ -80,7 +79,8 @@ class LogSource(Source):
                 self._emit(stream.reader.pause())
         # Time is charged, not CPU: a reader that is starved of CPU must not hold up its writer.
         # There is no deep debt, as the lines just after a flood may say what it was.
-        self._allowance = max(-CPU_SHARE / 2, self._allowance - (self.context.now() - now))
+        self._woke = self.context.now()
+        self._allowance = max(-CPU_SHARE / 2, self._allowance - (self._woke - now))
         if ready and not busy:
             time.sleep(GATHER_SECONDS)
 
