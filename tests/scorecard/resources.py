@@ -1,0 +1,102 @@
+"""Memory, CPU and the other limits."""
+
+import os
+from functools import partial
+
+from tests.lab import bentoml, gunicorn, uvicorn
+from tests.lab.servers import APPS
+from tests.scorecard.actions import DROPS, calls, leak, one_worker, rare
+from tests.scorecard.scenario import scenario
+
+MOUNTS = "mount -t tmpfs -o size=8m tmpfs /dev/shm; mount -t tmpfs -o size=8m tmpfs /mnt"
+AS_USER = "setpriv --reuid=1000 --regid=1000 --clear-groups"
+confined = partial(
+    gunicorn,
+    1,
+    asgi=True,
+    app=APPS / "limits.py",
+    env={"CACHE": "/mnt"},
+    prefix=["sh", "-ec", f'{MOUNTS}; ulimit -n 128; exec {AS_USER} "$@"', "sh"],
+)
+limit = partial(scenario, on=confined, mounts=True, symptoms=("handler-error", *DROPS))
+one_core = partial(rare, prefix=["taskset", "-c", max(os.sched_getaffinity(0))], app=None)
+
+
+@scenario("oom-kill", on=bentoml, symptoms=("handler-error",))
+def runner_out_of_memory(server, trial):
+    trial.cgroup.leave_headroom(100)
+    server.request("/predict", {"mb": 600})
+    assert trial.cgroup.oom_kills()
+    yield
+
+
+@scenario("memory-growth", on=uvicorn, within=60)
+def steady_leak(server, trial):
+    trial.cgroup.leave_headroom(600)
+    with leak(server, mb_a_second=6):
+        yield
+    assert not trial.cgroup.oom_kills()
+
+
+@scenario("memory-pressure", on=rare, within=45, symptoms=("slowdown",))
+def weights_do_not_fit(server, trial):
+    trial.cgroup.leave_headroom(50)
+    assert server.request("/store").status == 200
+    trial.begin()
+    with calls(server, "/mapped", pause=1):
+        yield
+    assert not trial.cgroup.oom_kills()
+
+
+@limit("shm-exhausted")
+def small_shm(server, trial):
+    assert server.request("/shm").status != 200
+    yield
+
+
+@limit("fd-exhausted")
+def leaked_sockets(server, trial):
+    assert server.request("/sockets").status != 200
+    yield
+
+
+@limit("pid-limit")
+def leaked_threads(server, trial):
+    trial.cgroup.write("pids.max", 30)
+    assert server.request("/threads").status != 200
+    yield
+
+
+@limit("disk-full")
+def small_disk(server, trial):
+    assert server.request("/disk").status != 200
+    yield
+
+
+@scenario("cpu-above-quota", on=one_worker, options=("--cpu-quota", 0.05), within=45)
+def above_a_declared_quota(server, trial):
+    trial.cgroup.limit_cpu(2)  # no limit here, but it gets its share of a busy machine
+    with calls(server, "/predict", {"cpu": 0.05}):
+        yield
+
+
+@scenario("cpu-throttling", on=gunicorn, within=45)
+def under_a_real_quota(server, trial):
+    trial.cgroup.limit_cpu(0.1)
+    with calls(server, "/predict", {"cpu": 0.05}, pause=0.03):
+        yield
+
+
+@scenario("cpu-oversubscribed", on=one_core, within=50)
+def sixteen_threads_on_one_core(server, trial):
+    trial.cgroup.limit_cpu(2)
+    with calls(server, "/predict", {"cpu": 2, "threads": 16}, pause=0, timeout=120):
+        yield
+        server.close()
+
+
+@scenario("idle-spin", on=rare, within=65)
+def spinning_thread(server, trial):
+    trial.cgroup.limit_cpu(2)
+    assert server.request("/spin").status == 200
+    yield

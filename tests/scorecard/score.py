@@ -1,0 +1,87 @@
+"""Judges what a sidecar said, and adds the judgements up into one table."""
+
+from collections import defaultdict
+from statistics import median
+
+VIEWS = ("all signals", "no logs", "no capabilities", "no exit statuses")
+
+
+def judge(scenario, findings, first_said, began):
+    """`findings` is the last word. `first_said` has each claim ever made, and when."""
+    causes, true = set(scenario.causes), {*scenario.causes, *scenario.symptoms}
+    final = [f for f in findings if f["severity"] != "info" or f["kind"] in causes]
+    kinds = [each["kind"] for each in final]
+    alarms = [claim for claim in first_said if claim[2] != "info"]
+    score = {"wrong": sorted({k for k, sure, _ in alarms if sure == "certain" and k not in true})}
+    if not causes:
+        false = sorted({kind for kind, _, _ in alarms})
+        return {**score, "outcome": "alarm" if false else "right", "false": false, "said": kinds}
+
+    # Once the causes are named, anything more is a false alarm, even a symptom or a repeat.
+    false = list(kinds)
+    for cause in causes.intersection(kinds):
+        false.remove(cause)
+    if set(kinds[: len(causes)]) == causes:
+        outcome = "right"
+        said = [min(at for claim, at in first_said.items() if claim[0] == k) for k in causes]
+        score["seconds"] = round(max(0, max(said) - began), 1)
+    elif causes.issubset(kinds):
+        outcome = "not first"
+    else:
+        outcome = "weaker" if true.intersection(kinds) else "missed"
+        false = [kind for kind in false if kind not in true]
+    return {**score, "outcome": outcome, "false": false, "said": kinds}
+
+
+def meets_the_target(results):
+    return all(
+        not score["wrong"]
+        and (view != VIEWS[0] or (score["outcome"] == "right" and not score["false"]))
+        for result in results
+        for view, score in result["views"].items()
+    )
+
+
+def table(results, scenarios):
+    by_name = defaultdict(list)
+    for result in results:
+        by_name[result["scenario"]].append(result["views"])
+    rows = [["Scenario", "Cause", *(view.capitalize() for view in VIEWS)], ["---"] * 6]
+    for name, scenario in scenarios.items():
+        if trials := by_name[name]:
+            cells = (_cell([trial[view] for trial in trials]) for view in VIEWS)
+            rows.append([name, " + ".join(scenario.causes) or "none", *cells])
+    faults = [each for name in scenarios if scenarios[name].causes for each in by_name[name]]
+    every = [each for name in scenarios for each in by_name[name]]
+    for title, trials, total in (
+        ("Right cause first", faults, _right),
+        ("Only a symptom, or one cause of two", faults, _weaker),
+        ("False alarms", every, lambda scores: sum(len(each["false"]) for each in scores)),
+        ("`certain` but wrong", every, lambda scores: sum(len(each["wrong"]) for each in scores)),
+        ("Time to verdict, median", faults, _seconds),
+    ):
+        rows.append([f"**{title}**", "", *(str(total([t[v] for t in trials])) for v in VIEWS)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _right(scores):
+    return f"{sum(each['outcome'] == 'right' for each in scores)}/{len(scores)}"
+
+
+def _weaker(scores):
+    return sum(each["outcome"] == "weaker" for each in scores)
+
+
+def _seconds(scores):
+    times = [each["seconds"] for each in scores if "seconds" in each]
+    return f"{median(times):.1f} s" if times else ""
+
+
+def _cell(scores):
+    notes = [_right(scores), _seconds(scores)]
+    if _weaker(scores):
+        notes.append(f"{_weaker(scores)} weaker")
+    for key, word in (("false", "false"), ("wrong", "WRONG")):
+        notes += sorted({f"{word}: {kind}" for each in scores for kind in each[key]})
+    return ", ".join(filter(None, notes))
