@@ -15,6 +15,7 @@ from tests.lab.envs import CACHE
 
 FOLDER = ROOT / "tests/data/servers"
 LONGEST_LINE = 400
+LOGGED = ("healthy", "load-failure")  # the other faults may leave no line
 FOR_PEOPLE = ("report.md", "diagnosis.json", "dumps/")  # a replay reads none of these
 
 
@@ -31,8 +32,9 @@ def save(run, scenario):
     if scenario == "tree":
         (folder / "tree.json").write_text(anywhere(json.dumps(_tree(run.server.pid), indent=1)))
         return
-    lines = anywhere(run.server.log()).splitlines()
-    (folder / f"{scenario}.log").write_text("".join(f"{line[:LONGEST_LINE]}\n" for line in lines))
+    if scenario in LOGGED:
+        lines = (line[:LONGEST_LINE] for line in anywhere(run.server.log()).splitlines())
+        (folder / f"{scenario}.log").write_text("".join(f"{line}\n" for line in lines))
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
         f"{run.sidecar.url}/bundle"
     ) as reply:

@@ -79,6 +79,7 @@ def rayserve(folder, broken, env=(), **options):
         "FAIL_LOAD": int(broken),
         "RAY_USAGE_STATS_ENABLED": 0,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,  # a loopback node address
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": 120,  # for a busy machine
         "RAY_TMPDIR": folder,
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": 100_000_000,
         **dict(env),
@@ -212,7 +213,7 @@ SUBJECTS = (
         memory_setting="OLLAMA_NUM_PARALLEL (now 1", generates=True,
     ),
     Subject(
-        name="vllm", version="0.11.0", start=vllm, route="/v1/completions", body=_completion,
+        name="vllm", version="0.11.0+cpu", start=vllm, route="/v1/completions", body=_completion,
         victim="VLLM::EngineCore", worker="engine:0", memory_setting="--max-model-len (now 2048",
         generates=True,
     ),

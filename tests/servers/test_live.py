@@ -35,7 +35,11 @@ class Run:
         return self.subject.ask(self.server, **fault)
 
     def warm_up(self):
-        wait_until(self.server.is_ready, "the server to be ready", timeout=600, every=0.5)
+        def ready():
+            assert self.server.popen.poll() is None, "the server ended before it was ready"
+            return self.server.is_ready()
+
+        wait_until(ready, "the server to be ready", timeout=600, every=0.5)
         assert self.ask().status == 200
         wait_until(lambda: self.victim() and self.subject.worker in self.workers(), self.workers)
 
@@ -115,7 +119,7 @@ def test_names_a_client_that_leaves_then_a_hang_then_a_killed_worker(subject):
 def test_names_an_oom_kill(subject):
     with ThreadPoolExecutor() as callers, watched(subject) as run:
         run.warm_up()
-        run.cgroup.leave_headroom(8 if subject.generates else 300)
+        tighten(run.cgroup, 8 if subject.generates else 300)
         # Not every server answers the caller whose request was killed.
         callers.submit(run.ask, mb=2000, timeout=600)
         finding = run.sidecar.wait_for("oom-kill", confidence="certain", timeout=180)
@@ -173,6 +177,14 @@ def test_ray_serves_scale_down_is_no_crash():
         )
         run.sidecar.assert_quiet(SETTLE * 2)
         run.record("scale-down")
+
+
+def tighten(cgroup, headroom):
+    """cgroup v1 refuses a limit below what is in use, which includes the kernel's own share."""
+    for mb in range(headroom, headroom + 1024, 8):
+        with contextlib.suppress(OSError):
+            return cgroup.leave_headroom(mb)
+    raise AssertionError("no memory limit was accepted")
 
 
 def stays_the_only_finding(run, kind, earlier=()):

@@ -45,6 +45,10 @@ FIXES = (
         "health_check_timeout_s{now:health_check_timeout_s}.",
     ),
     Fix(
+        Kind.WORKER_TIMEOUT,
+        "On a busy node a proxy may miss RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S (5) as it starts.",
+    ),
+    Fix(
         Kind.MODEL_LOAD_FAILURE,
         "Mend the deployment's __init__ or its runtime_env. serve run gives up after a few tries "
         "and exits with status 0, so a restart-on-failure policy does not notice.",

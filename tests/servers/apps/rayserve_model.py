@@ -1,7 +1,11 @@
 import asyncio
 
 import faults
+import ray
 from ray import serve
+
+if not ray.is_initialized():
+    ray.init(include_dashboard=False, num_cpus=1)  # which halves the processes that must start
 
 TO_ZERO = {
     "min_replicas": 0,
