@@ -171,7 +171,8 @@ class Engine:
         for profile in self._own_profiles():
             if own := [text for fix in profile.fixes for text in fix.word(case)]:
                 break
-        return replace(cause, draft=replace(draft, fix=tuple(dict.fromkeys([*own, *draft.fix]))))
+        fixes = tuple(dict.fromkeys([*draft.first_fix, *own, *draft.fix]))
+        return replace(cause, draft=replace(draft, fix=fixes))
 
 
 def _worst_first(incident: Incident) -> tuple[bool, bool, int, bool, float]:

@@ -62,6 +62,7 @@ class Draft:
     summary: str
     evidence: tuple[Evidence, ...]
     fix: tuple[str, ...]  # for any server; the profile's own wording goes before it
+    first_fix: tuple[str, ...] = ()  # mends the root of it, so goes before even the profile's
     worker: str | None = None
     also: tuple[str, ...] = ()  # other subjects that it accounts for, such as a kill's victim
     topic: str = ""  # drafts with different topics never fold together
@@ -69,6 +70,7 @@ class Draft:
     next_check: str | None = None
     as_effect: str | None = None  # the wording under a cause, where it differs from `summary`
     forecast: bool = False  # it has not happened yet, so it explains nothing else
+    cannot_explain: tuple[Kind, ...] = ()  # usual effects that the evidence rules out
     ongoing: bool = False  # still so now, which keeps the finding active
     failing: bool = False  # the server cannot serve now, or has lost capacity for good
     values: Mapping[str, str] = field(default_factory=dict)  # for the profile's fixes

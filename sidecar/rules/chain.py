@@ -74,7 +74,7 @@ def _parents(drafts: Sequence[Draft]) -> dict[int, tuple[int, Link]]:
 
 
 def _follows(effect: Draft, cause: Draft, link: Link) -> bool:
-    if effect.first_seen > cause.last_seen + link.after:
+    if effect.kind in cause.cannot_explain or effect.first_seen > cause.last_seen + link.after:
         return False
     if effect.last_seen < cause.first_seen - link.before:
         return False
@@ -102,6 +102,7 @@ def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> C
     # A lasting effect, such as a lost worker, keeps its cause active. A precursor does not.
     lasting = [*drafts, *(draft for draft, link in followers if not link.precursor)]
     failing = any(draft.failing for draft in everything)
+    precursors = [draft for draft, link in followers if link.precursor]
     workers = _workers(drafts)
     folded = replace(
         lead,
@@ -114,10 +115,11 @@ def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> C
         ongoing=any(draft.ongoing for draft in lasting),
         failing=failing,
         summary=lead.summary.replace(WHO, _who(drafts)),
+        first_fix=next((d.first_fix for d in (lead, *precursors) if d.first_fix), ()),
         values={key: value for draft in (*drafts, lead) for key, value in draft.values.items()},
         dumps=tuple(dict.fromkeys(dump for draft in everything for dump in draft.dumps)),
         effects=lead.effects + _effects(d for d, link in followers if not link.precursor),
-        precursors=lead.precursors + _effects(d for d, link in followers if link.precursor),
+        precursors=lead.precursors + _effects(precursors),
     )
     subjects = frozenset(each for draft in everything for each in (draft.subject, *draft.also))
     return Cause(folded, counts, subjects.difference(counts))

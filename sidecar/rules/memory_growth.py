@@ -205,9 +205,11 @@ def _draft(subject: str, worker: str | None, growth: Growth, source: str) -> Dra
         evidence=(
             Evidence.at(growth.end, source, f"{rose} in {duration(growth.end - growth.start)}"),
         ),
-        fix=(
+        first_fix=(
             "Find what keeps the memory: a cache with no bound, results kept in a list, or tensors "
             "that keep their graph (use `torch.inference_mode()`).",
+        ),
+        fix=(
             "Until then, recycle the worker before it reaches the limit; a higher limit only "
             "delays the kill.",
         ),

@@ -87,13 +87,14 @@ def exited(at, worker=MAIN, **status):
 class Run:
     """Feeds the engine second by second, as a watch would."""
 
-    def __init__(self, until, *facts, ports=(8000,), step=1, **policy):
-        server = Server(time=T, kind="generic", pid=PIDS[MAIN], started=T, ports=ports)
+    def __init__(self, until, *facts, ports=(8000,), step=1, profile=None, **policy):
+        kind = profile.name if profile else "generic"
+        server = Server(time=T, kind=kind, pid=PIDS[MAIN], started=T, ports=ports)
         flat = [f for each in facts for f in (each if isinstance(each, list) else [each])]
         ends = [f for f in flat if isinstance(f, Exit) and f.worker == MAIN]
         flat += [replace(server, time=end.time, running=False) for end in ends]
         queue = sorted([Policy(time=T, **policy), server, *flat], key=lambda fact: fact.time)
-        self.engine = Engine(Timeline(), [])
+        self.engine = Engine(Timeline(), [profile] if profile else [])
         self.requests, self.first_alarm = [], None
         for second in range(0, until + 1, step):
             while queue and queue[0].time <= T + second:

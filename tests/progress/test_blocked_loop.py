@@ -87,3 +87,17 @@ def test_without_stacks_it_is_suspected():
 )
 def test_without_stacks_look_alikes_are_quiet(facts):
     assert Run(20, BLIND, samples(20), facts).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("loop_runs", "kinds"),
+    [(True, {"worker-hang", "event-loop-blocked"}), (False, {"worker-hang"})],
+    ids=["unrelated", "both wait for one lock"],
+)
+def test_beside_a_deadlock_in_another_thread_it_is_a_finding_of_its_own(loop_runs, kinds):
+    dumps = [
+        dump(at, thread(), thread(loop=True, handler=False, marks=(f"11:{at * loop_runs}",)))
+        for at in (6, 9, 25, 28)
+    ]
+    run = Run(30, samples(30), waiting(4, 4), stalls(range(5, 30)), dumps, hang_after=15)
+    assert {finding.kind for finding in run.alarms} == kinds

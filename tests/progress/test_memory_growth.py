@@ -5,6 +5,7 @@ import pytest
 
 from sidecar.model.activity import MemoryFloor
 from sidecar.model.resources import Memory, OomKill
+from sidecar.servers.bentoml import PROFILE as BENTOML
 from tests.progress.scene import (
     MB,
     WORKER,
@@ -50,6 +51,15 @@ def test_the_kill_takes_it_as_a_precursor_with_the_last_stack_and_the_open_reque
     assert "predict (/app/model.py:7)" in finding.summary
     assert any("2 requests in flight" in each.text for each in finding.evidence)
     assert run.asked("oom-kill")[0] < 70
+
+
+@pytest.mark.parametrize(("level", "leaked"), [(leak, True), (lambda t: 900, False)])
+def test_the_fix_for_a_kill_after_a_leak_is_the_leaks_and_not_a_smaller_batch(level, leaked):
+    kill = OomKill(time=T + 70, before=0, after=1, limit=1000 * MB, at_limit=True)
+    run = Run(80, memory(69, level), kill, exited(70, WORKER, signal=9), profile=BENTOML)
+    fixes = run.only("oom-kill").fix
+    assert fixes[0].startswith("Find what keeps the memory") == leaked
+    assert any("traffic.max_concurrency" in fix for fix in fixes) != leaked
 
 
 def test_a_leak_that_stalled_near_the_limit_is_still_the_precursor():

@@ -145,6 +145,7 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> 
         rose += f" as pid {victim.pid} " + ("exited on SIGKILL" if victim.signal else "ended")
     evidence = [Evidence.at(kill.time, "cgroup", rose)]
     fix = [raise_limit(kill.limit, scene.timeline), _LESS]
+    first_fix: tuple[str, ...] = ()
     summary = (
         f"The kernel killed {WHO if victim else 'a process of the server'}{TIMES}{_reason(kill)}"
     )
@@ -160,8 +161,7 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> 
             summary = (
                 f"{summary[:-1]}, after {who(story.culprit)} had grown by {story.values['grew']}."
             )
-            fix.insert(
-                0,
+            first_fix = (
                 f"Find what {who(story.culprit)} keeps, such as a cache: it is the one that grew.",
             )
     # In a cgroup shared with strangers, an exit of unknown status may be a coincidence, unless it
@@ -181,6 +181,7 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> 
         summary=summary,
         evidence=tuple(evidence),
         fix=tuple(fix),
+        first_fix=first_fix,
         ongoing=down,
         failing=down,
         values=values,

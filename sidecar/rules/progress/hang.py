@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from sidecar.model.findings import WHO, Draft, Evidence
-from sidecar.model.kinds import Severity
+from sidecar.model.kinds import Kind, Severity
 from sidecar.model.processes import Exit, Server, WorkerSample
 from sidecar.model.stacks import StackDump
 from sidecar.model.timeline import Timeline
@@ -15,7 +15,13 @@ from sidecar.rules.progress.draft import RESTART, hang_draft
 from sidecar.rules.progress.phase import says_it_is_starting, starting_thread
 from sidecar.rules.progress.stalled_engine import stalled_engine
 from sidecar.rules.progress.stopped import stopped_process
-from sidecar.rules.progress.stuck import Suspect, likeliest, stack_evidence, waiting_handlers
+from sidecar.rules.progress.stuck import (
+    Suspect,
+    likeliest,
+    loop_runs_beside,
+    stack_evidence,
+    waiting_handlers,
+)
 from sidecar.rules.progress.waiting import longest_wait, progress_counter
 
 RECENT_EXITS = 3  # a hang stays on record under each of these kills, as what led to it
@@ -122,7 +128,9 @@ def _stuck_in(
     summary = f"{WHO} has been {how} for {duration(at - since)} in {suspect.thread.where}."
     mend = f"Find what {place} waits for (a lock, a queue, a remote call), and give it a time-out."
     fix = (mend, *_fix(timeline))
-    return hang_draft(timeline, since, at, summary, *evidence, fix=fix, suspect=suspect)
+    draft = hang_draft(timeline, since, at, summary, *evidence, fix=fix, suspect=suspect)
+    apart = (Kind.EVENT_LOOP_BLOCKED,) if loop_runs_beside(timeline, suspect) else ()
+    return replace(draft, cannot_explain=apart)
 
 
 def _fix(timeline: Timeline) -> tuple[str, ...]:

@@ -79,6 +79,17 @@ def waiting_handlers(timeline: Timeline, dump: StackDump) -> Iterator[Suspect]:
                 break
 
 
+def loop_runs_beside(timeline: Timeline, suspect: Suspect) -> bool:
+    """The event loop is not what hangs, nor does it wait for the same thing: it has run lately."""
+    if suspect.thread.loop or suspect.thread.holds_gil:
+        return False
+    dumps = timeline.between(StackDump, float("-inf"), suspect.dump.time, suspect.dump.worker)
+    loops = [thread for dump in dumps[-2:] for thread in dump.threads if thread.loop]
+    return any(each.idle or each.moving for each in loops[-1:]) or (
+        len({each.marks for each in loops}) > 1
+    )
+
+
 def _entry(thread: ThreadStack) -> str | None:
     return thread.entry.function if thread.entry else None
 

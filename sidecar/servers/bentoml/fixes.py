@@ -48,6 +48,8 @@ def _shedding(case: Case, runners: bool) -> Iterator[str]:
 
 
 def _memory(case: Case, runners: bool) -> Iterator[str]:
+    if any(each.kind == Kind.MEMORY_GROWTH for each in case.draft.precursors):
+        return  # what leaks is kept whatever the size of a batch
     size, batches = case.number("max_batch_size"), case.setting("batching.enabled")
     if runners:
         if not case.pool or case.pool.startswith("runner:"):
