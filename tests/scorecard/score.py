@@ -33,10 +33,13 @@ def judge(scenario, findings, first_said, began):
     return {**score, "outcome": outcome, "false": false, "said": kinds}
 
 
+def flawless(score):
+    return score["outcome"] == "right" and not score["false"] and not score["wrong"]
+
+
 def meets_the_target(results):
     return all(
-        not score["wrong"]
-        and (view != VIEWS[0] or (score["outcome"] == "right" and not score["false"]))
+        flawless(score) if view == VIEWS[0] else not score["wrong"]
         for result in results
         for view, score in result["views"].items()
     )

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.lab import Pod, Sidecar, private_network, steady, wait_until
 from tests.scorecard.catalog import SCENARIOS
-from tests.scorecard.score import VIEWS, judge
+from tests.scorecard.score import VIEWS, flawless, judge
 
 SERVER_USER = 1000
 LOOK_EVERY = 0.25
@@ -106,7 +106,7 @@ def run(scenario, keep):
                 for view, each in witnesses.items()
             }
             for view, each in witnesses.items():
-                if scores[view]["outcome"] != "right" or scores[view]["wrong"]:
+                if not flawless(scores[view]):
                     print(f"=== {view}\n{each.sidecar.get('/diagnose?format=text').text}")
                     bundle = f"{keep}-{view.replace(' ', '-')}.zip"
                     each.save_bundle(bundle)
