@@ -167,6 +167,12 @@ def test_a_start_up_that_has_gone_flat_is_a_suspected_hang():
     assert (finding.confidence, finding.summary[:20]) == ("suspected", "Start-up has stalled")
 
 
+def test_an_import_in_a_first_request_is_no_stalled_start_up():
+    importing = dump(5, thread(handler=False, starting=True))
+    requests = [waiting(at, at) for at in range(4, 140, 2)]
+    assert Run(140, samples(140), GREEN, importing, requests).alarms == []
+
+
 def test_an_import_that_has_gone_flat_is_named():
     stacks = dump(125, thread(handler=False, starting=True))
     assert "predict" in Run(140, samples(140), stacks, ports=()).only("worker-hang").summary

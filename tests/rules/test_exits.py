@@ -59,6 +59,17 @@ def test_the_log_supplies_a_missing_status():
     ]
 
 
+@pytest.mark.parametrize("kind", ["oom-kill", "worker-crash"])
+def test_a_death_that_is_logged_before_we_see_it_counts_once(kind):
+    story = Story(ONE)
+    story.log(Says.WORKER_DIED, pid=story.pid(ONE), values={"signal": "9"})
+    story.wait(0.5)
+    if kind == "oom-kill":
+        story.oom()
+    story.exit(ONE)
+    assert [(f.kind, f.count) for f in story.findings] == [(kind, 1)]
+
+
 def test_a_late_word_of_a_planned_exit_withdraws_the_finding_unannounced():
     story = Story(ONE)
     pid = story.exit(ONE).pid

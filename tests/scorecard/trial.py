@@ -15,7 +15,7 @@ from tests.scorecard.catalog import SCENARIOS
 from tests.scorecard.score import VIEWS, flawless, judge
 
 SERVER_USER = 1000
-LOOK_EVERY = 0.25
+LOOK_EVERY = 0.5
 WARM_UP = 4  # for the first samples and polls
 SETTLING = 6  # a verdict must stand for this long, and a second finding has time to show
 HEAD_START = 15  # how much longer than the best-informed sidecar the others may take

@@ -16,6 +16,7 @@ from sidecar.rules.deaths.scene import Death, Scene
 @rule(on=(Exit, OomKill, OomCounterRead, WorkerStarted, Server, Sign, Setting))
 def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
     scene = Scene(timeline)
+    yield from map(Benign, scene.retold())
     killed: set[str] = set()
     for draft in oom.kills(scene):
         killed.update(draft.also)

@@ -95,6 +95,11 @@ class Scene:
         history = self.timeline.history(Sign, says)
         return [sign for sign in history if sign.time >= start and sign.began <= end]
 
+    def retold(self) -> set[str]:
+        """A line may be read before its exit is seen, and passes for another death till then."""
+        logged = {_subject(sign) for sign in self.signs(Says.WORKER_DIED)}
+        return logged.difference(death.subject for death in self.deaths)
+
     def replacement(self, death: Death) -> float | None:
         """When another process took the dead one's name."""
         if start := self._replacements.get(death.subject):
@@ -143,9 +148,8 @@ def _with_signs(deaths: list[Death], signs: Sequence[Sign]) -> list[Death]:
         same = same or [i for i in near if deaths[i].exit and not deaths[i].sign]
         same = same or [i for i in near[::-1] if _retells(sign, deaths[i])]
         if not same:
-            subject = f"logged-death:{sign.began:.6f}:{sign.pid}"
             deaths.append(
-                Death(subject, sign.began, sign.worker, sign.pid, code, signal, None, sign)
+                Death(_subject(sign), sign.began, sign.worker, sign.pid, code, signal, None, sign)
             )
             continue
         death = deaths[same[0]]
@@ -156,6 +160,10 @@ def _with_signs(deaths: list[Death], signs: Sequence[Sign]) -> list[Death]:
             death, sign=death.sign or sign, worker=death.worker or sign.worker
         )
     return deaths
+
+
+def _subject(sign: Sign) -> str:
+    return f"logged-death:{sign.began:.6f}:{sign.pid}"
 
 
 def _retells(sign: Sign, death: Death) -> bool:

@@ -14,7 +14,12 @@ from sidecar.model.words import duration
 from sidecar.rules.base import Verdict, rule
 from sidecar.rules.progress import effort
 from sidecar.rules.progress.draft import hang_draft
-from sidecar.rules.progress.phase import has_no_port_yet, says_it_is_starting, starting_thread
+from sidecar.rules.progress.phase import (
+    has_no_port_yet,
+    has_served,
+    says_it_is_starting,
+    starting_thread,
+)
 from sidecar.rules.progress.stuck import likeliest
 from sidecar.rules.progress.waiting import longest_wait
 
@@ -42,7 +47,8 @@ def stalled_start(timeline: Timeline) -> Iterator[Verdict]:
     if server.time > since or not _flat(timeline, since, now):
         return
     dumps = effort.last_dumps(timeline, server.time, now)
-    loading = [dump for dump in dumps if starting_thread(dump)]
+    # A first request imports too: a server that has answered since then was not starting.
+    loading = [d for d in dumps if starting_thread(d) and not has_served(timeline, d.time, now)]
     # An idle process that never listens is looked at once, and then left alone.
     if (said or portless) and not dumps:
         yield StackRequest(workers=(), reason=Kind.WORKER_HANG, occasion="start")
