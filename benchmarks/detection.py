@@ -1,24 +1,15 @@
-"""How soon a hang, a blocked loop and a leak are named, on uvicorn with default options.
+"""How soon a hang, a blocked loop and a leak are named, on uvicorn with default options."""
 
-Run as root: python -m benchmarks.detection. Exits 1 if a target is missed.
-"""
-
-import contextlib
-import io
-import sys
 import time
 
+from benchmarks.figure import at_most
 from tests.lab import Cgroup, Sidecar, steady, uvicorn
 
 HANG_AFTER = 10
 
 
 def seconds_until(kind, named, path, body, *options, pause=0.0, inside=None):
-    with (
-        contextlib.redirect_stdout(io.StringIO()),
-        uvicorn(inside=inside) as server,
-        Sidecar(server, *options) as sidecar,
-    ):
+    with uvicorn(inside=inside) as server, Sidecar(server, *options) as sidecar:
         if inside:
             inside.leave_headroom(500)
         time.sleep(3)
@@ -44,23 +35,15 @@ def leak():
 
 
 CASES = (
-    ("loop: sleeps of 1 s, back to back", lambda: blocked({"seconds": 1}), 15),
-    ("loop: sleeps of 0.2 s, back to back", lambda: blocked({"seconds": 0.2}), 15),
-    ("loop: a sleep of 1 s every 2 s", lambda: blocked({"seconds": 1}, pause=1), 15),
-    ("loop: 1 s of computing, back to back", lambda: blocked({"cpu": 1}), 15),
-    (f"deadlock, with --hang-after {HANG_AFTER}", deadlock, HANG_AFTER + 5),
-    ("leak of 10 MiB/s with 500 MiB to spare", leak, 30),
+    ("a loop blocked by sleeps of 1 s, back to back", lambda: blocked({"seconds": 1}), 15),
+    ("a loop blocked by sleeps of 0.2 s, back to back", lambda: blocked({"seconds": 0.2}), 15),
+    ("a loop blocked by a sleep of 1 s every 2 s", lambda: blocked({"seconds": 1}, pause=1), 15),
+    ("a loop blocked by 1 s of computing, back to back", lambda: blocked({"cpu": 1}), 15),
+    (f"a deadlock, with `--hang-after {HANG_AFTER}`", deadlock, HANG_AFTER + 5),
+    ("a leak of 10 MiB/s with 500 MiB to spare", leak, 30),
 )
 
 
-def main():
-    missed = False
+def figures():
     for name, measure, target in CASES:
-        seconds = measure()
-        missed |= seconds > target
-        print(f"{name:42} {seconds:5.1f} s  (target {target} s)", flush=True)
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+        yield at_most(f"Time to name {name}", measure(), target, "s")

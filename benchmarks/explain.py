@@ -1,12 +1,9 @@
 """Speed and memory of `sidecar explain` on large logs.
 
-python benchmarks/explain.py [--mb 200] [NAME...]
-
 Each log is a busy server's, made from recorded lines: one request in 500 fails with a traceback.
 Speed is megabytes of input for each second of the whole command's CPU, start-up included.
 """
 
-import argparse
 import json
 import os
 import subprocess
@@ -14,6 +11,8 @@ import sys
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
+
+from benchmarks.figure import Figure
 
 DATA = Path(__file__).parent.parent / "tests/data/logs"
 REQUESTS_PER_FAILURE = 500
@@ -92,26 +91,18 @@ def measure(path):
     return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, finding
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mb", type=int, default=200)
-    parser.add_argument("names", nargs="*", default=list(LOGS))
-    arguments, missed = parser.parse_args(), False
-    for name in arguments.names:
+def figures(megabytes, names=LOGS):
+    for name in names:
         lines, store, target = LOGS[name]
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "server.log")
-            write(path, lines, store, arguments.mb * 10**6)
+            write(path, lines, store, megabytes * 10**6)
             seconds, mib, finding = measure(path)
-        speed = arguments.mb / seconds
-        met = speed >= target and mib <= MAX_MIB
-        missed |= not met
-        print(
-            f"{name:12} {speed:4.0f} MB/s (target {target})  {mib:3.0f} MiB  "
-            f"{finding['kind']} x{finding['count']}  {'ok' if met else 'MISSED'}"
+        assert finding["count"] > 1, finding
+        speed = megabytes / seconds
+        yield Figure(
+            f"`explain` on {megabytes:,} MB, {name}",
+            f"{speed:.0f} MB/s in {mib:.0f} MiB",
+            f"{target} MB/s in {MAX_MIB} MiB",
+            speed >= target and mib <= MAX_MIB,
         )
-    return int(missed)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

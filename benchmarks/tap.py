@@ -1,43 +1,51 @@
-"""The sidecar's CPU for each request that its tap follows.
+"""What a request costs the sidecar that follows it, and the server that is watched."""
 
-python -m benchmarks.tap [--requests 20000]     (as root)
-
-A real `sidecar watch` stands beside uvicorn, then a grpcio server, while four clients send small
-requests, each with its own traceparent, as fast as they can. The figure is the CPU of the whole
-sidecar process, less what it uses in as long a time with no traffic.
-"""
-
-import argparse
 import contextlib
-import io
 import socket
+import statistics
 import sys
 import time
-from pathlib import Path
 
 import grpc
 
-from tests.lab import Process, Sidecar, burst, free_port, uvicorn, wait_until
+from benchmarks.figure import SETTLE_SECONDS, at_most, cpu_seconds, paced
+from tests.lab import Process, Sidecar, burst, free_port, private_network, uvicorn, wait_until
 from tests.wire.live import APPS, traceparent
 
-TARGET_MICROSECONDS = {"HTTP/1.1": 20, "gRPC": 50}
 CLIENTS = 4
-SETTLE_SECONDS = 20  # a young server is looked at more closely, which is not the tap's cost
-IDLE_SECONDS = 10
+IDLE_SECONDS = 5
+RATE, ROUNDS, ROUND_SECONDS = 1000, 20, 2
 REQUEST = (
     "POST /predict HTTP/1.1\r\nHost: model\r\nUser-Agent: python-httpx/0.28.1\r\nAccept: */*\r\n"
     "Content-Type: application/json\r\ntraceparent: {}\r\nContent-Length: 200\r\n\r\n" + "0" * 200
 )
 
 
-def cpu_seconds(pid):
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(each.read_text().split()[0]) for each in threads) / 1e9
-
-
-def measure(server, client, count):
-    with Sidecar(server, "--tap-budget", "1") as sidecar:
+@contextlib.contextmanager
+def tapping(server, *options):
+    with Sidecar(server, *options) as sidecar:
         wait_until(lambda: sidecar.metric("sidecar_tap_coverage_ratio") == 1, "the tap")
+        yield sidecar
+
+
+@contextlib.contextmanager
+def http_server():
+    options = ["--no-access-log", "--lifespan=off"]
+    with private_network(), uvicorn(app=APPS / "streams.py", args=options) as server:
+        yield server
+
+
+def post(server, turns):
+    with socket.create_connection(("127.0.0.1", server.port)) as connection:
+        for _ in turns:
+            connection.sendall(REQUEST.format(traceparent()).encode())
+            while not (reply := connection.recv(1000)).endswith(b'"ok"'):
+                assert reply, "the server closed the connection"
+
+
+def tap_cost(protocol, target, server, client, count):
+    """The CPU of the whole sidecar, less what it uses in as long a time with no traffic."""
+    with tapping(server, "--tap-budget", "1") as sidecar:
         burst(CLIENTS, lambda: client(100))
         time.sleep(SETTLE_SECONDS)
         before = cpu_seconds(sidecar.pid)
@@ -50,22 +58,16 @@ def measure(server, client, count):
         used = cpu_seconds(sidecar.pid) - before - idle * (time.monotonic() - began)
         seen = sidecar.metric("sidecar_requests_total", outcome="answered") - CLIENTS * 100
         assert seen == count, f"the tap saw {seen} of {count} requests"
-        return used / count * 1e6, rate
+    measure = f"Tap's CPU for each request, {protocol}"
+    return at_most(measure, used / count * 1e6, target, "µs", f"at {rate:,.0f} a second")
 
 
-def http(count):
-    def client(requests):
-        with socket.create_connection(("127.0.0.1", server.port)) as connection:
-            for _ in range(requests):
-                connection.sendall(REQUEST.format(traceparent()).encode())
-                while not connection.recv(1000).endswith(b'"ok"'):
-                    pass
-
-    with uvicorn(app=APPS / "streams.py", args=["--no-access-log", "--lifespan=off"]) as server:
-        return measure(server, client, count)
+def http():
+    with http_server() as server:
+        yield tap_cost("HTTP/1.1", 20, server, lambda count: post(server, range(count)), 40_000)
 
 
-def rpc(count):
+def rpc():
     def client(calls):
         options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
         with grpc.insecure_channel(f"127.0.0.1:{port}", options) as channel:
@@ -76,21 +78,24 @@ def rpc(count):
     port = free_port()
     with Process([sys.executable, APPS / "grpc_server.py", port]) as server:
         server.wait_for_log("serving")
-        return measure(server, client, count)
+        yield tap_cost("gRPC", 50, server, client, 20_000)
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--requests", type=int, default=20_000)
-    count = parser.parse_args().requests // CLIENTS * CLIENTS
-    missed = False
-    for (name, target), run in zip(TARGET_MICROSECONDS.items(), (http, rpc), strict=True):
-        with contextlib.redirect_stdout(io.StringIO()):  # the servers' output
-            cost, rate = run(count)
-        missed |= cost > target
-        print(f"{name:9} {cost:5.1f} µs a request (target {target}) at {rate:,.0f} a second")
-    return missed
+def server_cost():
+    """Rounds with and without a sidecar take turns to go first, so that drift cancels."""
 
+    def microseconds(watched):
+        with tapping(server) if watched else contextlib.nullcontext():
+            post(server, range(100))
+            before, count = cpu_seconds(server.pid), RATE * ROUND_SECONDS
+            post(server, paced(count, 1 / RATE))
+            return (cpu_seconds(server.pid) - before) / count * 1e6
 
-if __name__ == "__main__":
-    sys.exit(main())
+    with http_server() as server:
+        orders = [(True, False), (False, True)] * (ROUNDS // 2)
+        pairs = [{watched: microseconds(watched) for watched in order} for order in orders]
+    extra = [pair[True] - pair[False] for pair in pairs]
+    low, median, high = statistics.quantiles(extra, n=4)
+    alone = statistics.median(pair[False] for pair in pairs)
+    detail = f"quartiles {low:.1f} to {high:.1f}; {alone:.0f} µs without"
+    yield at_most("Server's extra CPU for each request, median", median, 5, "µs", detail)

@@ -1,0 +1,1 @@
+"""What the sidecar costs. See docs/cost.md."""

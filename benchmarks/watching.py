@@ -1,0 +1,91 @@
+"""CPU and memory of `sidecar watch` with its defaults, beside process-exporter.
+
+The tree and both watchers are containers of one pod, so neither sees the machine's other processes.
+"""
+
+import contextlib
+import http.client
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.figure import SETTLE_SECONDS, at_most, cpu_seconds, paced
+from tests.lab import Pod, Process, Sidecar, free_port, needs, private_network, request, wait_until
+
+PEER = "prometheus-process-exporter"
+# By processes, then by seconds between scrapes: the most CPU, as a multiple of the peer's.
+TARGETS = {10: {1: 0.75, 15: 4}, 100: {1: 0.2, 15: 1.5}, 1000: {1: 0.1, 15: 1.0}}
+SCRAPES = {1: 20, 15: 3}
+# What Prometheus sends.
+HEADERS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
+
+
+@contextlib.contextmanager
+def pod_with_tree(processes):
+    command = [sys.executable, "-S", Path(__file__).with_name("prefork.py"), processes, free_port()]
+    with private_network(), Pod() as pod, Process(command, inside=pod.container()) as tree:
+        tree.wait_for_log("serving")
+        yield pod, tree
+
+
+def sidecar_in(pod, tree, **container):
+    return Sidecar(tree, inside=pod.container(cap_add=["sys_ptrace"], **container))
+
+
+@contextlib.contextmanager
+def peer_in(pod):
+    port = free_port()
+    command = [PEER, "-threads=false", "-gather-smaps=false", "-procnames"]
+    command += [Path(sys.executable).name, "-web.listen-address", f"127.0.0.1:{port}"]
+    with Process(command, inside=pod.container(cap_add=["sys_ptrace"])) as peer:
+        wait_until(lambda: "namegroup_num_procs" in request(port, "/metrics").text, PEER)
+        peer.port = port
+        yield peer
+
+
+def milliseconds_a_second(exporters, every):
+    connections = [http.client.HTTPConnection("127.0.0.1", each.port) for each in exporters]
+    before, began = [cpu_seconds(each.pid) for each in exporters], time.monotonic()
+    for _ in paced(SCRAPES[every], every):
+        for connection in connections:
+            connection.request("GET", "/metrics", headers=HEADERS)
+            response = connection.getresponse()
+            assert response.status == 200
+            response.read()
+    seconds = time.monotonic() - began
+    after = [cpu_seconds(each.pid) for each in exporters]
+    return [1000 * (end - start) / seconds for start, end in zip(before, after, strict=True)]
+
+
+def cpu(processes):
+    needs(PEER)
+    with (
+        pod_with_tree(processes) as (pod, tree),
+        sidecar_in(pod, tree) as sidecar,
+        peer_in(pod) as peer,
+    ):
+        time.sleep(SETTLE_SECONDS)
+        assert sidecar.metric("sidecar_worker_up") == processes
+        for every, target in TARGETS[processes].items():
+            ours, theirs = milliseconds_a_second([sidecar, peer], every)
+            measure = f"CPU, {processes:,} processes, scraped every {every} s"
+            detail = f"{ours:.1f} against {theirs:.1f} ms a second"
+            yield at_most(measure, ours / theirs, target, "\N{MULTIPLICATION SIGN}", detail)
+
+
+def memory():
+    with (
+        pod_with_tree(100) as (pod, tree),
+        sidecar_in(pod, tree, cap_drop=["net_raw"]) as untapped,
+        sidecar_in(pod, tree) as tapped,
+    ):
+        milliseconds_a_second([untapped, tapped], every=1)
+        for sidecar, how, target in ((untapped, "without", 75), (tapped, "with", 95)):
+            assert sidecar.metric("sidecar_tap_coverage_ratio") in (
+                (1,) if sidecar is tapped else (0, None)
+            )
+            sidecar.diagnose()
+            mib = psutil.Process(sidecar.pid).memory_info().rss / 2**20
+            yield at_most(f"Resident memory, 100 processes, {how} the tap", mib, target, "MiB")

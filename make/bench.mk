@@ -1,0 +1,3 @@
+.PHONY: bench
+bench: $(VENV) ## What the sidecar costs (as root, 15 minutes); ROWS="cpu tap" picks, SAVE=1 updates docs/cost.md
+	@$(BIN)/python -m benchmarks $(if $(SAVE),--save) $(ROWS)
