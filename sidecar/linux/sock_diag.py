@@ -36,6 +36,7 @@ class TcpSocket(NamedTuple):
     since_received: float
     bytes_received: int
     segments_sent: int
+    address: bytes = b""  # its own, as bound
 
 
 class SocketTable:
@@ -69,7 +70,7 @@ class SocketTable:
 
 
 def _parse(data: bytes, offset: int, end: int, family: int) -> TcpSocket:
-    state, port, peer_port, _, peer, cookie, unread, _, inode = _MESSAGE.unpack_from(data, offset)
+    state, port, peer_port, own, peer, cookie, unread, _, inode = _MESSAGE.unpack_from(data, offset)
     sent = received = received_bytes = segments = 0
     offset += _MESSAGE.size
     while offset < end:
@@ -90,6 +91,7 @@ def _parse(data: bytes, offset: int, end: int, family: int) -> TcpSocket:
         received / 1000,
         received_bytes,
         segments,
+        own[:4] if family == socket.AF_INET else own,
     )
 
 

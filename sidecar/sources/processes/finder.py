@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -35,13 +35,13 @@ class Found:
 
 
 class _Scan:
-    """Every live process at one moment, but for the sidecar."""
+    """Those of some processes that are alive at one moment."""
 
-    def __init__(self) -> None:
+    def __init__(self, pids: Iterable[int]) -> None:
         self.stats: dict[int, procfs.Stat] = {}
         self.children: dict[int, list[int]] = defaultdict(list)
         self._views: dict[int, LiveProcess] = {}
-        for pid in procfs.pids() - {os.getpid()}:
+        for pid in pids:
             with suppress(OSError):
                 stat = procfs.stat(pid)
                 if stat.state != "Z" and stat.rss:  # kernel threads have no memory
@@ -59,6 +59,11 @@ class _Scan:
         for child in found:
             found += self.children[child]
         return found
+
+    def is_bare_fork(self, pid: int) -> bool:
+        parent = self.stats[pid].parent
+        childless = parent in self.stats and not self.children[pid]
+        return childless and self.view(pid).argv == self.view(parent).argv
 
     def roots(self) -> list[int]:
         return [pid for pid, stat in self.stats.items() if stat.parent not in self.stats]
@@ -80,15 +85,17 @@ class Finder:
         self._previous: tuple[str, int, object] | None = None  # kind, start and command
         self.leftovers: frozenset[int] = frozenset()  # orphans, which may look like a server
 
-    def find(self, present: int | None = None) -> Found | None:
-        """With `present`, looks again at that server, which shows more of itself as it starts."""
-        scan = _Scan()
-        if present is not None:
-            return self._within(scan, present) if present in scan.stats else None
+    def find(self) -> Found | None:
+        scan = _Scan(procfs.pids() - {os.getpid()})
         found = self._from_anchor(scan) if self._options.pid else self._discover(scan)
         if found:
             self.remember(found, scan.stats[found.pid].start_ticks)
         return found
+
+    def look_again(self, main: int, tree: Iterable[int]) -> Found | None:
+        """A server shows more of itself as it starts."""
+        scan = _Scan(tree)
+        return self._within(scan, main) if main in scan.stats else None
 
     def remember(self, found: Found, start_ticks: int) -> None:
         self._previous = found.profiles[0].name, start_ticks, _command(LiveProcess(found.pid))
@@ -169,8 +176,10 @@ class Finder:
         for pid in waiting:
             if found := match(pid):
                 yield found
-            else:
+            elif pid in self.leftovers:
                 waiting += scan.children[pid]
+            else:  # a mere copy of a process that did not match will not either
+                waiting += (each for each in scan.children[pid] if not scan.is_bare_fork(each))
 
     def _recognise(self, scan: _Scan, pid: int) -> Found | None:
         view = scan.view(pid)

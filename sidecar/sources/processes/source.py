@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from sidecar.linux import procfs
 from sidecar.model.advice import is_among
@@ -17,6 +18,7 @@ from sidecar.sources.processes.tree import Tree
 RECHECK_SECONDS = 5.0  # for what seldom changes
 STARTING_SECONDS = 20.0  # a server this young is looked at closely: its ports and its kind
 RECOGNISE_SECONDS = 300.0  # a slow import can hide what a script is for this long
+MAX_REREAD = 16  # command lines; what tells a server's kind is near the top of its tree
 # After a death, look often for a while: in a crash loop the next worker may live under a second.
 CHASE_DELAYS = (0.05, 0.2, 0.5)
 
@@ -34,6 +36,7 @@ class ProcessSource(Source):
         self._server: Server | None = None
         self._loadavg = os.open("/proc/loadavg", os.O_RDONLY | os.O_CLOEXEC)
         self._last_pid = b""
+        self._considered: object = None
         self._forked_at = self._recheck = self._chase_until = 0.0
 
     def sample(self) -> None:
@@ -101,7 +104,14 @@ class ProcessSource(Source):
     def _reconsider(self, main: Member) -> None:
         if self._tree.profiles[0].embeds:
             return  # already more than a bare web server
-        found = self._finder.find(main.pid)
+        members = self._tree.members
+        for member in islice(members.values(), MAX_REREAD):
+            member.view.refresh()
+        looks = main.view.cwd(), [(pid, each.view.argv) for pid, each in members.items()]
+        if looks == self._considered:
+            return
+        self._considered = looks
+        found = self._finder.look_again(main.pid, members)
         if found and found.profiles[0] is not GENERIC:
             self._finder.remember(found, main.stat.start_ticks)
             if (found.pid, found.profiles) != (main.pid, self._tree.profiles):
