@@ -1,6 +1,7 @@
 """TCP sockets and counters, which any process may read. Layouts are from <linux/inet_diag.h>."""
 
 import os
+import re
 import socket
 import struct
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from sidecar.linux.netns import socket_beside
+from sidecar.linux.threads import read_proc
 
 TCP_ESTABLISHED, TCP_CLOSE_WAIT, TCP_LISTEN = 1, 8, 10  # <net/tcp_states.h>
 
@@ -100,6 +102,12 @@ def tcp_counters(pid: int) -> dict[str, int]:
     with open(f"/proc/{pid}/net/netstat") as file:
         names, values = file.readline().split()[1:], file.readline().split()[1:]
     return dict(zip(names, map(int, values), strict=True))
+
+
+def passive_opens(pid: int) -> int | None:
+    """How many connections have ever come in, to any port of the process's network namespace."""
+    found = re.search(r"\nTcp: \d+ \d+ \d+ \S+ \d+ (\d+)", read_proc(pid, "net/snmp"))
+    return int(found[1]) if found else None
 
 
 def socket_inodes(pid: int) -> set[int]:

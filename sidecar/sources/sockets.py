@@ -16,6 +16,9 @@ SHORTEST_REQUEST = 32
 ECHO_SECONDS = 0.05  # what follows the server's last bytes this closely may only acknowledge them
 IDLE_SECONDS = 1.0  # no server's keep-alive is shorter
 SOCKETS_A_SECOND = 1000  # about 4 ms of CPU: a larger table is read less often
+# To list even one connection the kernel walks a table sized for the whole machine, which takes
+# milliseconds. So while the server has none, and none has come in, we only make sure this often.
+UNUSED_SECONDS = 30.0
 
 
 @dataclass(slots=True)
@@ -84,6 +87,7 @@ class SocketSource(Source):
         self._counters: tuple[int, int] | None = None
         self._busy = False
         self._rest_until = 0.0
+        self._unused: object = None  # how things stood when the server last had no connection
 
     def sample(self) -> None:
         target, now = self.context.target, self.context.now()
@@ -111,6 +115,10 @@ class SocketSource(Source):
 
     def _read(self, target: Target, table: sock_diag.SocketTable, now: float) -> None:
         ports = self._ports.read(target, table, now)
+        opens = sock_diag.passive_opens(target.main.pid)
+        standing = table, ports, opens, now // UNUSED_SECONDS
+        if standing == self._unused:
+            return
         ipv6 = any(":" in host for host, _ in target.listeners)
         everything = table.read(TCP_LISTEN, TCP_ESTABLISHED, TCP_CLOSE_WAIT, ipv6=ipv6)
         self._rest_until = now + len(everything) // SOCKETS_A_SECOND
@@ -122,6 +130,7 @@ class SocketSource(Source):
             with suppress(FileNotFoundError, ProcessLookupError):  # it has just exited
                 self._report_counters(target.main.pid, now)
         self._busy = bool(connected)
+        self._unused = standing if opens is not None and not connected and not queue else None
 
     def _report_pending(self, now: float, asked: list[float], queue: int) -> None:
         if (asked, queue) != self._said:
