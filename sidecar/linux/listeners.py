@@ -15,7 +15,10 @@ def listening(pid: int) -> dict[int, tuple[str, int]]:
     if namespace_of(pid) == namespace_of("thread-self"):
         with suppress(OSError), closing(SocketTable(pid)) as table:
             return {
-                each.inode: (socket.inet_ntop(_FAMILIES[len(each.address)], each.address), each.port)
+                each.inode: (
+                    socket.inet_ntop(_FAMILIES[len(each.address)], each.address),
+                    each.port,
+                )
                 for each in table.read(TCP_LISTEN)
             }
     return _from_proc(pid)

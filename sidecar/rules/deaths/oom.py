@@ -1,7 +1,9 @@
 """`oom-kill`: the cgroup's counter rose as a process died, or the platform said so."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from sidecar.model.fact import Placement
 from sidecar.model.findings import TIMES, WHO, Draft, Evidence
@@ -46,7 +48,8 @@ def kills(scene: Scene) -> Iterator[Draft]:
         if kill.whole_group and kill.time - group_killed < SAME_MOMENT:
             continue  # the same event, counted again for each process that it took
         victims = _victims(kill, free)
-        free = [death for death in free if death not in victims]
+        for taken in victims:
+            free.remove(taken)
         if kill.whole_group:
             group_killed = kill.time
             yield _whole_group(kill, victims, scene)
@@ -107,11 +110,12 @@ def raise_limit(limit: int | None, timeline: Timeline) -> str:
 
 def _victims(kill: OomKill, free: Sequence[Death]) -> list[Death]:
     """The counter rises before its victim exits; without pidfds we see both in one sample."""
+    first = bisect_left(free, kill.time - SAME_MOMENT, key=attrgetter("time"))
+    last = bisect_right(free, kill.time + DYING_SECONDS, key=attrgetter("time"))
     near = [
         death
-        for death in free
-        if -SAME_MOMENT <= death.time - kill.time <= DYING_SECONDS
-        and death.exit
+        for death in free[first:last]
+        if death.exit
         and (not kill.shared or death.time - kill.time <= 2 + death.exit.rss / FREED_PER_SECOND)
     ]
     # An exit after which we read the counter unchanged came before the kill.

@@ -12,6 +12,7 @@ MAX_BLOCK_BYTES = 1 << 16  # of a header block; gRPC refuses one of 16 KiB by de
 
 _HEADER = struct.Struct("!IBI").unpack_from
 _HEADER_BYTES = 9
+_WHOLE_BLOCK = END_HEADERS | END_STREAM  # and nothing to strip from it
 _READ = frozenset({HEADERS, CONTINUATION, RST_STREAM, GOAWAY})
 _FIXED_LENGTHS = {PRIORITY: 5, RST_STREAM: 4, PING: 8, WINDOW: 4}
 
@@ -76,12 +77,15 @@ class FrameReader:
                 if end > size:
                     break
                 payload = data[end - length : end]
-                if kind in (HEADERS, CONTINUATION):
+                if kind == HEADERS and flags | END_STREAM == _WHOLE_BLOCK:
+                    self._begun = None
+                    on_frame(time, kind, flags, stream, payload, length)
+                elif kind in (HEADERS, CONTINUATION):
                     self._add_to_block(time, kind, flags, stream, payload, on_frame)
                 else:
                     on_frame(time, kind, flags, stream, payload, length)
             offset = end
-        self._rest, self._skip = data[offset:], max(0, offset - size)
+        self._rest, self._skip = data[offset:], offset - size if offset > size else 0
 
     def _add_to_block(
         self, time: float, kind: int, flags: int, stream: int, part: bytes, on_frame: OnFrame

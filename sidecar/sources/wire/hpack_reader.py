@@ -19,22 +19,33 @@ WANTED = frozenset(
 MAX_ENTRIES = 256  # twice what the default table of 4,096 bytes can hold
 MAX_NAME_BYTES = 16  # no wanted name is longer
 FIRST_DYNAMIC = 62
+# A server sends the same few short blocks for every call, so their meaning is remembered.
+MAX_REPEATS, MAX_REPEAT_BYTES = 4, 32
 
 Value = tuple[bool, bytes]  # whether it is in Huffman code, and its bytes
 _Entry = tuple[str, Value] | None  # None: unknown, or not wanted
 
 
 class HeaderReader:
-    __slots__ = ("_table",)
+    __slots__ = ("_repeats", "_table")
 
     def __init__(self) -> None:
         self._table: deque[_Entry] = deque(maxlen=MAX_ENTRIES)
+        self._repeats: dict[bytes, dict[str, Value]] = {}  # true until the table changes
 
     def read(self, block: bytes) -> dict[str, Value]:
+        repeats = self._repeats
+        if block in repeats:
+            return repeats[block]
         try:
-            return self._read(block)
+            found = self._read(block)
         except IndexError:
             raise Garbled from None
+        if len(block) <= MAX_REPEAT_BYTES:
+            if len(repeats) >= MAX_REPEATS:
+                repeats.clear()
+            repeats[block] = found  # lost, as it must be, if this block has changed the table
+        return found
 
     def _read(self, block: bytes) -> dict[str, Value]:
         table, static, found = self._table, _static_table(), {}
@@ -42,6 +53,11 @@ class HeaderReader:
         while offset < size:
             first = block[offset]
             offset += 1
+            if 128 + FIRST_DYNAMIC <= first < 255:  # by far the commonest: a recent entry again
+                index = first - 128 - FIRST_DYNAMIC
+                if index < len(table) and (entry := table[index]):
+                    found[entry[0]] = entry[1]
+                continue
             mask = 127 if first & 128 else 63 if first & 64 else 31 if first & 32 else 15
             index = first & mask
             if index == mask:
@@ -61,6 +77,7 @@ class HeaderReader:
                 entry = (name, value) if name else None
                 if mask == 63:
                     table.appendleft(entry)
+                    self._repeats = {}
             if entry:
                 found[entry[0]] = entry[1]
         return found
