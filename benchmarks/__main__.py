@@ -28,8 +28,11 @@ ROWS = {
     "tap-grpc": tap.rpc,
     "verdict": answers.verdict,
     "history": answers.history,
-    "explain-200": partial(explain.figures, 200),
+    "explain-200": partial(
+        explain.figures, 200, ["bentoml", "torchserve", "uvicorn", "docker-json"]
+    ),
     "explain-2000": partial(explain.figures, 2000, ["bentoml", "docker-json"]),
+    "explain-errors": partial(explain.figures, 20, ["only-errors"]),
     "start": answers.start,
     "detection": detection.figures,
 }

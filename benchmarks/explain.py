@@ -5,7 +5,6 @@ Speed is megabytes of input for each second of the whole command's CPU, start-up
 """
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -18,6 +17,12 @@ DATA = Path(__file__).parent.parent / "tests/data/logs"
 REQUESTS_PER_FAILURE = 500
 REQUESTS_PER_SECOND = 100
 MAX_MIB = 100
+# A child's peak memory starts at its parent's, so a small process starts the command for us.
+LAUNCHER = """
+import os, sys
+used = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)[2]
+print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, file=sys.stderr)
+"""
 
 
 def recorded(name, first, last):
@@ -85,13 +90,13 @@ def write(path, lines, store, size):
 
 def measure(path):
     command = [sys.executable, "-m", "sidecar", "explain", "--json", str(path)]
-    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    finding = json.load(child.stdout)["findings"][0]
-    _, _, used = os.wait4(child.pid, 0)
-    return used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, finding
+    launch = [sys.executable, "-S", "-c", LAUNCHER, *command]
+    ended = subprocess.run(launch, capture_output=True, check=True)
+    seconds, mib = map(float, ended.stderr.split()[-2:])
+    return seconds, mib, json.loads(ended.stdout)["findings"][0]
 
 
-def figures(megabytes, names=LOGS):
+def figures(megabytes, names):
     for name in names:
         lines, store, target = LOGS[name]
         with tempfile.TemporaryDirectory() as folder:
@@ -103,6 +108,6 @@ def figures(megabytes, names=LOGS):
         yield Figure(
             f"`explain` on {megabytes:,} MB, {name}",
             f"{speed:.0f} MB/s in {mib:.0f} MiB",
-            f"{target} MB/s in {MAX_MIB} MiB",
+            f"{target} MB/s in {MAX_MIB} MiB" if target else f"{MAX_MIB} MiB",
             speed >= target and mib <= MAX_MIB,
         )
