@@ -79,7 +79,11 @@ def rayserve(folder, broken, env=(), **options):
         "FAIL_LOAD": int(broken),
         "RAY_USAGE_STATS_ENABLED": 0,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,  # a loopback node address
-        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": 120,  # for a busy machine
+        # Ray's own limits on its start, which a busy machine misses.
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": 120,
+        "RAY_raylet_start_wait_time_s": 240,
+        "RAY_agent_register_timeout_ms": 240_000,
+        "RAY_worker_register_timeout_seconds": 240,
         "RAY_TMPDIR": folder,
         "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": 100_000_000,
         **dict(env),
