@@ -29,6 +29,7 @@ class Says(StrEnum):
     READY = "ready"
     UNLOADED = "unloaded"
     STOPPING = "stopping"  # the whole server was told to stop
+    NO_GPU = "no-gpu"  # it starts on the CPU, which is a fault only if a GPU was meant
     WORKER_STARTED = "worker-started"
     PLANNED_EXIT = "planned-exit"  # recycling, reload, scale-down or idle unload of a worker
     WORKER_DIED = "worker-died"  # with `pid`, and `signal`, `code` or `wait_status` where given

@@ -1,7 +1,10 @@
 """Which kind explains which. `chain` moves a draft under a cause that was seen near it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+from sidecar.model.findings import Draft
+from sidecar.model.kinds import Confidence
 from sidecar.model.kinds import Kind as K
 
 
@@ -16,6 +19,7 @@ class Link:
     same_pool: bool = False  # only where both name the same pool of workers, or either names none
     precursor: bool = False  # it led up to the cause
     retold: bool = False  # where only suspected, it is the cause as a weaker witness saw it
+    when: Callable[[Draft, Draft], bool] = lambda cause, effect: True
 
 
 def _kinds(*kinds: K) -> frozenset[K]:
@@ -53,6 +57,23 @@ LINKS = (
     ),
     Link(_kinds(K.GPU_HELD), _kinds(K.GPU_OOM)),
     Link(_kinds(K.GPU_UNAVAILABLE), _kinds(K.CPU_FALLBACK)),
+    # CUDA and NCCL follow an exact error with vaguer ones.
+    Link(
+        GPU_FAILURES - {K.GPU_FAULT} | {K.SHM_EXHAUSTED},
+        _kinds(K.GPU_FAULT),
+        retold=True,
+        when=lambda _, effect: effect.confidence is Confidence.SUSPECTED,
+    ),
+    # NCCL's watchdog aborts a rank that has stalled, after up to a minute spent on a dump.
+    Link(
+        _kinds(K.WORKER_HANG),
+        _kinds(K.WORKER_CRASH, K.GPU_FAULT),
+        after=90.0,
+        when=lambda cause, effect: (
+            "nccl" in cause.values
+            and (effect.kind is K.WORKER_CRASH or effect.confidence is Confidence.SUSPECTED)
+        ),
+    ),
     # "No space left on device" does not say which device.
     Link(_kinds(K.SHM_EXHAUSTED), _kinds(K.DISK_FULL), before=6.0),
     Link(EXHAUSTION | GPU_FAILURES, _kinds(K.MODEL_LOAD_FAILURE, K.HANDLER_ERROR), after=30.0),

@@ -74,7 +74,9 @@ def _parents(drafts: Sequence[Draft]) -> dict[int, tuple[int, Link]]:
 
 
 def _follows(effect: Draft, cause: Draft, link: Link) -> bool:
-    if effect.kind in cause.cannot_explain or effect.first_seen > cause.last_seen + link.after:
+    if effect.kind in cause.cannot_explain or not link.when(cause, effect):
+        return False
+    if effect.first_seen > cause.last_seen + link.after:
         return False
     if effect.last_seen < cause.first_seen - link.before:
         return False

@@ -50,9 +50,12 @@ LOG = LogFormat(
         "/kserve/",
         "kserve.errors",
         "%3Apredict",
+        "kfserving",
+        "initializer-entrypoint",
     ),
     messages=(
         Message("Registering model:", Says.STARTING),
+        Message("Copying contents of ", Says.LOADING),
         Message("Stopping the model server", Says.STOPPING),
         Message("Started new child process", Says.WORKER_STARTED, r"process \[(?P<pid>\d+)\]"),
         Message("took too long to terminate, force", Kind.SHUTDOWN_DROPS_REQUESTS, certain=False),
@@ -62,6 +65,7 @@ LOG = LogFormat(
         Message("kserve.errors.NoModelReady", Kind.MODEL_LOAD_FAILURE),
         Message("Failed to start model server", Kind.MODEL_LOAD_FAILURE),
         Message("fail to load model", Kind.MODEL_LOAD_FAILURE),
+        Message("fail to locate model file", Kind.MODEL_LOAD_FAILURE),
         Message("failed to locate model file", Kind.MODEL_LOAD_FAILURE),
         Message("Failed to fetch model. No model found", Kind.MODEL_LOAD_FAILURE),
         Message("httpx.ReadTimeout", Kind.REQUEST_TIMEOUT, within=r"/kserve/"),
@@ -71,7 +75,9 @@ LOG = LogFormat(
         Message("Internal server error:", Kind.HANDLER_ERROR, r"grpc_method"),
     ),
     tracebacks=(
-        Traceback(r"(?:kserve_storage|kserve/storage).*in download", Kind.MODEL_LOAD_FAILURE),
+        Traceback(
+            r"(?:kserve_storage|k(?:serve|fserving)/storage).*in download", Kind.MODEL_LOAD_FAILURE
+        ),
     ),
     chores=("/", "/v2", "/v[12]/models(?:/[^/:%]+(?:/ready)?)?"),
 )

@@ -82,15 +82,22 @@ def _qualified(verdict: Diagnosis, logs: Logs, timeline: Timeline, notes: list[s
             f"No error or failed request in {counted(logs.lines, 'line')}. Several faults leave no "
             "trace in a log, so this does not clear the server."
         )
+    if sign := timeline.latest(Sign, Says.NO_GPU):
+        notes.append(
+            f"The server found no GPU ({sign.where}). If it was meant to have one, run "
+            "`nvidia-smi` in its container, and check `gpus` in compose or `nvidia.com/gpu` in "
+            "Kubernetes."
+        )
     if verdict.server is None or verdict.server.kind == COMMON:
         notes.append(
             "The text does not name its server: include the start-up lines, or give --server."
         )
     if logs.cut:
         notes.append(f"{counted(logs.cut, 'over-long line')} cut to 32 KiB.")
+    unjudged = puzzles or any(spot.source == "rules" for spot in verdict.blind_spots)
     return replace(
         verdict,
-        status=Status.UNKNOWN if puzzles and not found else verdict.status,
+        status=Status.UNKNOWN if unjudged and not found else verdict.status,
         blind_spots=(*verdict.blind_spots, *_UNSEEN),
         notes=(*verdict.notes, *notes),
     )

@@ -6,14 +6,15 @@ from dataclasses import replace
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import Server
+from sidecar.model.processes import Server, pool_of
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Request, Traffic
+from sidecar.model.words import counted, who
 from sidecar.rules.base import Again, rule
 from sidecar.rules.signs.failures import failed_requests
 from sidecar.rules.signs.views import SLICE_SECONDS, by_pool, slices, views
-from sidecar.rules.signs.wording import WORDINGS
+from sidecar.rules.signs.wording import WORDINGS, wording_of
 
 # Live, fewer failures than this among a minute's requests are the noise of any service.
 NOISE_SHARE = 0.01
@@ -53,10 +54,11 @@ def _is_our_own_poll(sign: Sign, timeline: Timeline) -> bool:
 
 
 def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) -> Draft:
-    wording = WORDINGS[kind]
     best = sorted(signs, key=_most_telling)
     lead, worker = best[0], next((sign.worker for sign in best if sign.worker), None)
-    summary = _summary(kind, lead)
+    wording, summary = wording_of(kind, lead.values), _summary(kind, lead)
+    if others := {sign.worker for sign in signs if sign.worker} - {worker, pool_of(worker or "")}:
+        summary = summary.replace(WHO, f"{who(worker)} and {counted(len(others), 'other')}")
     draft = Draft(
         subject=subject,
         kind=kind,
@@ -106,12 +108,14 @@ def _anyone(kind: Kind) -> str:
 
 
 def _summary(kind: Kind, lead: Sign) -> str:
-    summary, error = WORDINGS[kind].summary, lead.values.get("error")
+    summary, error = wording_of(kind, lead.values).summary, lead.values.get("error")
     place = f" at {lead.values['frame']}" if "frame" in lead.values else ""
     if kind is Kind.HANDLER_ERROR and error:
         return f"{REQUESTS} failed because the handler raised {error}{place}."
     if kind is Kind.HANDLER_ERROR and _guessed(lead):
-        return f"{REQUESTS} failed with status {lead.values['status']}, and no error is logged."
+        return (
+            f"{REQUESTS} failed with status {lead.values['status']}, and no known error says why."
+        )
     if error and summary.endswith(f"{TIMES}.") and kind in (Kind.WORKER_CRASH, _LASTING[0]):
         return f"{summary[:-1]}: {error}{place}."
     return summary

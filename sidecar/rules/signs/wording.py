@@ -1,5 +1,6 @@
 """How each kind is put when a message is all that shows it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO
@@ -64,8 +65,8 @@ WORDINGS = {
     ),
     Kind.WORKER_CRASH: Wording(
         f"{WHO} crashed{TIMES}.",
-        "Mend the error that is quoted. For a crash in native code, set PYTHONFAULTHANDLER=1 to "
-        "get the stack, and check that the libraries were built for each other.",
+        "Mend the error that is quoted. For a crash in native code, check that the libraries were "
+        "built for each other; in a Python process, PYTHONFAULTHANDLER=1 gives the stack.",
         _WATCH + "sees the exit status and the kernel's count of OOM kills.",
         _CRITICAL,
     ),
@@ -83,8 +84,8 @@ WORDINGS = {
     ),
     Kind.MODEL_LOAD_FAILURE: Wording(
         f"{WHO} failed to load its model or application{TIMES}.",
-        "Mend the error that is quoted: check the model's path and files, and that the server's "
-        "own environment has every package that the code imports.",
+        "Mend the error that is quoted: check the model's path and files, that this version can "
+        "load it, and that the server has every package or library that it needs.",
         "Run the loading code by itself, with the server's Python, and read the first error.",
         _CRITICAL,
     ),
@@ -255,3 +256,27 @@ WORDINGS = {
         "See whether the server's count of preemptions rises in its /metrics.",
     ),
 }
+
+# NCCL's trouble is between the GPUs, and the advice for one GPU or one process does not fit it.
+_NCCL_DEBUG = "Start with NCCL_DEBUG=INFO, and read the first `NCCL WARN` line of any rank."
+_OF_NCCL = {
+    Kind.GPU_FAULT: Wording(
+        "NCCL could not connect the GPUs or pass data between them.",
+        "In a container, first enlarge /dev/shm (`shm_size: 2gb`, or an `emptyDir: {medium: "
+        "Memory}` volume there). Then try NCCL_P2P_DISABLE=1, and across nodes set "
+        "NCCL_SOCKET_IFNAME to the interface that joins them.",
+        _NCCL_DEBUG,
+        _CRITICAL,
+    ),
+    Kind.WORKER_HANG: Wording(
+        f"{WHO} stopped making progress: an NCCL operation between its GPUs timed out.",
+        "One rank never joined the operation: read each rank's last lines before the wait began, "
+        "and run `dmesg | grep Xid` on each node.",
+        _NCCL_DEBUG,
+        _CRITICAL,
+    ),
+}
+
+
+def wording_of(kind: Kind, values: Mapping[str, str]) -> Wording:
+    return _OF_NCCL.get(kind, WORDINGS[kind]) if "nccl" in values else WORDINGS[kind]

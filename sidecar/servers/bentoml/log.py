@@ -38,6 +38,7 @@ LOG = LogFormat(
         "\\bentoml\\",
         "_bentoml_impl",
         "bentoml.exceptions",
+        "[bentoml-cli]",
         "No active process found for watcher",
     ),
     speakers=(
@@ -91,6 +92,7 @@ LOG = LogFormat(
         Message("Failed to load bento or import service", _LOAD),
         Message("Failed to import service", _LOAD),
         Message("ImportServiceError", _LOAD),
+        Message("`serve` failed: ", _LOAD),
         Message("Failed loading Bento from directory", _LOAD),
         Message("no Models with name", _LOAD),
         Message("is not found in BentoML store", _LOAD),
@@ -114,6 +116,7 @@ LOG = LogFormat(
         ),
         Message("Exception on /", Kind.HANDLER_ERROR, worker=UNNAMED, within=_INNER_CALL),
         Message("Exception on /", Kind.HANDLER_ERROR),
+        Message("Error caught in API function", Kind.HANDLER_ERROR),
         Message("Error processing batch requests", Kind.HANDLER_ERROR),
         Message("Task(", Kind.HANDLER_ERROR, r"Task\(\S+\) \S+ failed"),
     ),

@@ -82,7 +82,17 @@ _STALLS = (
     "Watchdog caught collective operation timeout",
     "ProcessGroupNCCL's watchdog got stuck",
     "NCCL operations have failed or timed out",
+    "due to a collective timeout",
+    "Timeout at NCCL work",
 )
+_NCCL_FAILURES = (
+    *("ncclSystemError", "ncclInternalError", "NCCL_ERROR_SYSTEM_ERROR", "NCCL error in: "),
+    *("NCCL error: ", "NCCL Error "),
+)
+_NCCL = r"(?P<nccl>NCCL|nccl)"  # the group chooses the finding's words
+# Any other error of the runtime, unless it is only a warning that there is no device.
+_RUNTIME_ERRORS = ("CUDA error: ", "Cuda error ", "HIP error: ", "ROCm error: ")
+_NOT_A_WARNING = r"\A(?!.*(?:WARN|Warning|no (?:CUDA|ROCm)-capable|version is insufficient))"
 
 MESSAGES = (
     *(Message(literal, Kind.GPU_OOM) for literal in _OUT_OF_MEMORY),
@@ -95,7 +105,7 @@ MESSAGES = (
     Message("NVRM: Xid", Kind.GPU_FAULT, r"\): (?P<xid>\d+)"),
     *(Message(literal, Kind.GPU_FAULT) for literal in _FAULTS),
     *(Message(literal, Kind.GPU_FAULT, certain=False) for literal in _PROBABLE_FAULTS),
-    Message("Found no NVIDIA driver", Says.ROUTINE, r"UserWarning"),
+    Message("Found no NVIDIA driver", Says.NO_GPU, r"UserWarning"),
     *(Message(literal, Kind.GPU_UNAVAILABLE) for literal in _UNAVAILABLE),
     *(Message(literal, Kind.GPU_UNAVAILABLE, _RAISED) for literal in _NO_DEVICE),
     Message("failed call to cuInit", Says.ROUTINE),
@@ -108,7 +118,11 @@ MESSAGES = (
     Message("HW Thermal Slowdown", Kind.GPU_THROTTLED, r": Active"),
     Message("HW Power Brake Slowdown", Kind.GPU_THROTTLED, r": Active"),
     Message("Failed to acquire license from", Kind.GPU_THROTTLED, certain=False),
-    *(Message(literal, Kind.WORKER_HANG) for literal in _STALLS),
+    *(Message(literal, Kind.WORKER_HANG, _NCCL) for literal in _STALLS),
     Message("ncclRemoteError", Says.AFTERMATH),
+    Message("remote process exited or there was a network error", Says.AFTERMATH),
+    Message("ProcessGroupNCCL.cpp", Says.AFTERMATH, after=Kind.WORKER_HANG),
+    *(Message(literal, Kind.GPU_FAULT, _NCCL, certain=False) for literal in _NCCL_FAILURES),
+    *(Message(literal, Kind.GPU_FAULT, _NOT_A_WARNING, False) for literal in _RUNTIME_ERRORS),
     Message("destroy_process_group() was not called", Says.ROUTINE),
 )

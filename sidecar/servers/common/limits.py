@@ -2,6 +2,7 @@
 
 from sidecar.model.kinds import Kind
 from sidecar.model.messages import UNNAMED, Message
+from sidecar.model.signs import Says
 
 _NO_SPACE = "No space left on device"
 _IN_SHM = r"/dev/shm|[Ss]hared.?[Mm]emory|</torch_|\bshm\w*|SemLock|synchronize\.py|/psm_"
@@ -22,6 +23,7 @@ MESSAGES = (
     _limit("failed to extend /dev/shm/nccl", Kind.SHM_EXHAUSTED),
     _limit("posix_fallocate failed", Kind.SHM_EXHAUSTED, r"NCCL WARN", certain=False),
     _limit("Bus error", Kind.SHM_EXHAUSTED, r"Bus error(?: \(|:|\.|\s*$|\s\s)", certain=False),
+    _limit("*** SIGBUS received", Kind.SHM_EXHAUSTED, certain=False),
     Message(_NO_SPACE, Kind.FD_EXHAUSTED, certain=False, worker=UNNAMED, within="inotify"),
     _limit(_NO_SPACE, Kind.DISK_FULL),
     _limit("no space left on device", Kind.DISK_FULL),
@@ -52,8 +54,16 @@ MESSAGES = (
     ),
     # An allocation that is refused is not a kill.
     Message("DefaultCPUAllocator: ", Kind.MEMORY_PRESSURE, r"can't allocate|not enough memory"),
+    Message("what():  std::bad_alloc", Kind.MEMORY_PRESSURE),  # its second line is no second time
     Message("std::bad_alloc", Kind.MEMORY_PRESSURE),
     Message("Cannot allocate memory", Kind.MEMORY_PRESSURE),
+    Message("runtime: out of memory", Kind.MEMORY_PRESSURE),  # Go
+    Message("memory allocation of ", Kind.MEMORY_PRESSURE, r"of \d+ bytes failed"),  # Rust
+    Message("OOM when allocating tensor", Kind.MEMORY_PRESSURE, r"device:CPU"),
+    # TensorFlow says this of any large model's weights. A gigabyte for a request is not that.
+    Message(
+        "exceeds 10% of", Kind.MEMORY_PRESSURE, r"Allocation of \d{10}", False, during=Says.READY
+    ),
     Message("java.lang.OutOfMemoryError", Kind.MEMORY_PRESSURE),
     Message("OutOfDirectMemoryError", Kind.MEMORY_PRESSURE),
     Message("MemoryError", Kind.MEMORY_PRESSURE, r"(?<!\w)(?:_Array)?MemoryError(?::|\s*$)"),

@@ -9,6 +9,13 @@ _FATAL = "Killed|Segmentation fault|Aborted|Illegal instruction|Floating point e
 _JOB = rf"line \d+: +(?P<pid>\d+) (?P<signal>{_FATAL})"
 # The shell's one word, alone on its line but for a runtime's prefix.
 _ALONE = rf"(?:^|[|>\]FZ] |\]: )(?P<signal>{_FATAL})(?: \(core dumped\))?\s*$"
+# Of the C and C++ runtimes, just before they abort.
+_LAST_WORDS = (
+    *("terminate called after throwing", "terminate called without an active", "libc++abi: term"),
+    *("double free or corruption", "free(): invalid ", "munmap_chunk(): invalid pointer"),
+    *("malloc(): corrupted", "corrupted size vs. prev_size", "corrupted double-linked list"),
+    *("stack smashing detected", "Caught signal 11"),
+)
 
 MESSAGES = (
     Message("ut of memory: Kill", Kind.OOM_KILL, r"Kill(?:ed)? process (?P<pid>\d+)"),
@@ -37,14 +44,16 @@ MESSAGES = (
     Message("Main process exited", _DIED, r"code=exited, status=(?P<code>\d+)"),
     Message(" exited with code ", Says.ROUTINE, r"(?:^|\| )\S+ exited with code (?:0|130|143)\b"),
     Message(" exited with code ", _DIED, r"(?:^|\| )\S+ exited with code (?P<code>\d+)"),
-    Message("terminated with exit code 13", _DIED, r"exit code (?P<code>13[4-9])"),
+    Message(
+        " with exit code 13", _DIED, r"(?:terminated|exited) with exit code (?P<code>13[24-9])\b"
+    ),
     Message("; not expected)", _DIED, r"terminated by (?P<signal>SIG\w+)|status (?P<code>\d+)"),
     Message("Container terminated on signal", _DIED, r"signal (?P<signal>\d+)"),
     Message(": segfault at ", Kind.WORKER_CRASH),
     *(Message(word, _DIED, pattern) for word in _FATAL.split("|") for pattern in (_JOB, _ALONE)),
     Message("A fatal error has been detected by the Java Runtime", Kind.WORKER_CRASH),
-    Message("terminate called after throwing", Kind.WORKER_CRASH),
-    Message("double free or corruption", Kind.WORKER_CRASH),
-    Message("free(): invalid pointer", Kind.WORKER_CRASH),
-    Message("Caught signal 11", Kind.WORKER_CRASH),
+    *(Message(literal, Kind.WORKER_CRASH) for literal in _LAST_WORDS),
+    Message(" received at time=", Kind.WORKER_CRASH, r"\*\*\* SIG(?:SEGV|ABRT|ILL|FPE) "),  # Abseil
+    Message("] Check failed: ", Kind.WORKER_CRASH),
+    Message("panicked at ", Kind.WORKER_CRASH, r"thread '.*panicked", certain=False),  # Rust
 )

@@ -54,12 +54,15 @@ SERVER = (
     ),
     Message("http client error: Failed to read connection", Says.WORKER_UNREACHABLE),
     Message("http client error: Could not establish connection", Says.WORKER_UNREACHABLE),
+    Message("failed to load model '", Kind.MODEL_LOAD_FAILURE),  # the same failure, told again
+    Message("unable to load model", Kind.MODEL_LOAD_FAILURE),
     Message("failed to load model", Kind.MODEL_LOAD_FAILURE),
     Message("failed to load multimodal model", Kind.MODEL_LOAD_FAILURE),
     Message("failed to load draft model", Kind.MODEL_LOAD_FAILURE),
     Message("exiting due to model loading error", Kind.MODEL_LOAD_FAILURE),
     Message("Context size has been exceeded", Kind.KV_CACHE_PRESSURE),
     Message("KV cache is full - try increasing", Kind.KV_CACHE_PRESSURE),
+    Message("failed to decode the batch", Kind.KV_CACHE_PRESSURE, r"ret = 1\b"),
     Message("failed to find free space in the KV cache", Kind.KV_CACHE_PRESSURE, certain=False),
     # One oversized prompt is the caller's mistake. The task is cancelled after any error.
     Message("exceeds the available context size", Says.BAD_REQUEST),
@@ -74,7 +77,7 @@ SERVER = (
 
 LOG = LogFormat(
     marks=(
-        *("llama-server", "srv  ", "slot update_slots", "slot launch_slot", "llama.cpp/"),
+        *("llama-server", "srv  ", "update_slots", "slot launch_slot", "llama.cpp/"),
         *("llama_model_load", "common_init_", "llm_load_tensors", "ggml_cuda_init", "GGML_ASSERT"),
     ),
     messages=(*LIBRARY, *SERVER),

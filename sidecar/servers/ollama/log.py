@@ -42,11 +42,21 @@ MESSAGES = (
     Message("amdgpu is not supported", Kind.CPU_FALLBACK, certain=False),
     # Ollama fits the layers by itself, so fewer than all is not the user's choice.
     Message("layers to GPU", Kind.CPU_FALLBACK, r"offloaded ([1-9]\d*)/(?!\1 )\d+ layers"),
+    Message(
+        "layers.offload=0 ",
+        Kind.CPU_FALLBACK,
+        r"(?:offload to |library=)(?:cuda|rocm|metal)\S* .*layers\.requested=(?!0 )",
+        certain=False,
+    ),
+    Message("no compatible GPUs were discovered", Says.NO_GPU),
+    Message('msg="inference compute"', Says.NO_GPU, r"library=cpu"),
     Message("runtime OOM detected", Kind.GPU_OOM, certain=False),
     Message("reported out-of-memory during startup", Kind.GPU_OOM, certain=False),
     Message("cudaMalloc failed", Kind.GPU_OOM),
     Message("CUDA error: out of memory", Kind.GPU_OOM),
     Message("could not find a kv cache slot", Kind.KV_CACHE_PRESSURE),
+    # Said only during a load, which has failed even if the signal is one of a planned stop.
+    Message(_ENDED, Kind.MODEL_LOAD_FAILURE, r"signal: (?:terminated|interrupt)", certain=False),
     Message(_ENDED, Says.WORKER_DIED, _SIGNAL),
     Message("process no longer running", Says.WORKER_DIED, _SIGNAL),
     Message("process no longer running", Says.WORKER_DIED, r"exit status (?P<code>\d+)"),

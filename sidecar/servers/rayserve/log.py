@@ -67,6 +67,16 @@ MESSAGES = (
         certain=False,
         undone_by=Says.READY,
     ),
+    Message(
+        "s to be scheduled",
+        Kind.GPU_UNAVAILABLE,
+        r"for each replica: [^}]*GPU.*available: \{(?![^}]*GPU\W+(?!0\.0\b)\d)",
+        certain=False,
+        undone_by=Says.READY,
+    ),
+    # Every replica is at max_ongoing_requests, or there is none.
+    Message("Failed to schedule request after", Kind.OVERLOAD, certain=False),
+    Message("Failed to route request after", Kind.OVERLOAD, certain=False),
     Message("s to be scheduled", Kind.SLOW_START, r"have taken more than"),
     Message("s to initialize", Kind.SLOW_START, r"have taken more than"),
     Message("Request dropped due to backpressure", Kind.LOAD_SHEDDING),
@@ -84,7 +94,7 @@ LOG = LogFormat(
     marks=(
         *("(ServeController pid=", "(ServeReplica:", "(ProxyActor pid=", "(HTTPProxyActor pid="),
         *("ray/serve/", "ray::ServeReplica", "ray.serve.", "deployment_state.py"),
-        *("Replica(id=", "Running import path:"),
+        *("Replica(id=", "Running import path:", "pow_2_scheduler.py", "request_router.py"),
     ),
     messages=MESSAGES,
     tracebacks=(

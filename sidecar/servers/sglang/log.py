@@ -83,6 +83,7 @@ MESSAGES = (
     Message("It usually means one child failed", Says.WORKER_UNREACHABLE),
     Message("It usually means the child failed", Says.WORKER_UNREACHABLE),
     Message("Received SIGQUIT from a child process", Says.WORKER_UNREACHABLE),
+    Message("Pyspy failed to dump", Says.AFTERMATH),
     Message("The request queue is full", Kind.LOAD_SHEDDING, worker=UNNAMED),
     Message("Request waiting timeout reached", Kind.REQUEST_TIMEOUT, worker=UNNAMED),
     Message("Request running timeout reached", Kind.REQUEST_TIMEOUT, worker=UNNAMED),

@@ -11,7 +11,6 @@ _WORKER = "instance:{model}:{index}"
 NO_GPU = (
     "Unable to allocate pinned system memory",
     "CudaDriverHelper has not been initialized",
-    "The NVIDIA Driver was not detected",
     "DCGM unable to start",
     "Cannot get CUDA device count, GPU metrics will not be available",
 )
@@ -20,6 +19,7 @@ MESSAGES = (
     Message("| server_version", Says.VERSION, r"server_version +\| (?P<version>\d\S*)"),
     Message("Triton Server Version", Says.VERSION, r"Version (?P<version>\d\S*)"),
     *(Message(literal, Says.ROUTINE) for literal in NO_GPU),
+    Message("The NVIDIA Driver was not detected", Says.NO_GPU),
     Message("Error: Failed to initialize NVML", Says.ROUTINE, r"NVML\s*$"),
     Message("loading: ", Says.LOADING, r'\] "?loading: '),
     Message("Started HTTPService", Says.READY),

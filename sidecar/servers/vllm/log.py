@@ -160,6 +160,7 @@ LOG = LogFormat(
         *("vLLM ", "/vllm/", "(APIServer pid=", "(EngineCore", "(VllmWorker", "(Worker_TP"),
         *("vllm.v1.", "vllm.engine.", "async_llm_engine.py", "MQLLMEngine", "AsyncLLM"),
         *(_STATS, "EngineDeadError", "shm_broadcast.py", "multiproc_executor.py"),
+        *("gpu_executor.py:", "llm_engine.py:", "# GPU blocks: ", "vllm.entrypoints", "[core.py:"),
     ),
     messages=(*LIFE, *STATISTICS, *MEMORY, *STALLS, *DEATHS, *REQUESTS),
     tracebacks=(

@@ -26,7 +26,7 @@ _SIGNAL_WORDS = {"KILLED": 9, "ABORTED": 6, "SEGMENTATION FAULT": 11, "BUS ERROR
 _SIGNAL_WORDS |= {"ILLEGAL INSTRUCTION": 4, "TERMINATED": 15, "FLOATING POINT EXCEPTION": 8}
 # A line's first words say again what a finding shows beside it: the time.
 _PREAMBLE = re.compile(
-    r"(?:\[?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z| ?[+-]\d{4})?\]? (?:std(?:out|err) F )?)+"
+    r"(?:(\[)?\d{4}-\d\d-\d\d[T ][\d:.,]+(?:Z| ?[+-]\d{4})?(?(1)\]) (?:std(?:out|err) F )?)+"
 )
 
 
@@ -103,6 +103,8 @@ class Facts:
         if record.exceptions and hit.line == record.line:
             vague = message.says in (Kind.HANDLER_ERROR, Kind.MODEL_LOAD_FAILURE)
             text = record.exceptions[-1] if vague else f"{text[:200]} {record.exceptions[-1]}"
+        elif not text:  # a traceback that was cut off at both ends
+            text = record.frames[record.frames.rfind('File "') :].partition("\n")[0]
         if frame := _own_frame(record.frames):
             groups["frame"] = frame
         # The exception that was cut off might have named another kind.

@@ -3,6 +3,7 @@
 import re
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sidecar.model.kinds import Kind
 from sidecar.model.messages import Message
@@ -11,6 +12,8 @@ from sidecar.sources.logs.catalog import Catalog, Hit, compiled
 from sidecar.sources.logs.records import Record
 
 AFTER_SECONDS = 10.0  # see `Message.after`
+# Some servers never say that they are ready, so a start is taken to be over after this long.
+START_SECONDS = 900.0
 
 BESIDES = frozenset({Says.VERSION, Says.SETTING, Says.MEASURES})
 # An exception says more than these do.
@@ -26,6 +29,7 @@ _RESOURCES = frozenset(
         *(Kind.GPU_OOM, Kind.GPU_HELD, Kind.GPU_FAULT, Kind.GPU_UNAVAILABLE, Kind.MEMORY_PRESSURE),
     }
 )
+_UNCAUGHT = Message("in <module>", Kind.MODEL_LOAD_FAILURE, certain=False, undone_by=Says.READY)
 _PHASES: dict[Kind | Says, Says] = {
     Says.STARTING: Says.STARTING,
     Says.LOADING: Says.STARTING,
@@ -73,7 +77,9 @@ class Meaning:
         ]
         if record.traced and not own:
             own = _by_frames(record, catalog, serving=self.phase is Says.READY)
-        chosen = [self._planned(hit) for hit in _choose(own, raised)]
+        if not (own or raised) and self._ends_a_start(record):
+            own = [Hit(_UNCAUGHT, {}, record.line)]
+        chosen = [self._stopping(self._planned(hit), record) for hit in _choose(own, raised)]
         for hit in chosen:
             self._said[hit.message.says] = record.time
             self.phase = _PHASES.get(hit.message.says, self.phase)
@@ -96,6 +102,27 @@ class Meaning:
             if message.within and not compiled(message.within).search(_whole(record)):
                 continue
             yield hit
+
+    def _lately(self, says: Says, record: Record, seconds: float) -> bool:
+        return says in self._said and abs(record.time - self._said[says]) <= seconds
+
+    def _ends_a_start(self, record: Record) -> bool:
+        """An exception that reached the top of a program, before the server was ready."""
+        return (
+            self.phase is Says.STARTING
+            and _UNCAUGHT.literal in record.frames
+            and any(self._lately(x, record, START_SECONDS) for x in (Says.STARTING, Says.LOADING))
+        )
+
+    def _stopping(self, hit: Hit, record: Record) -> Hit:
+        """A handler that fails just after a stop began has probably lost what it calls."""
+        stopping = self.phase is Says.STOPPING and self._lately(
+            Says.STOPPING, record, AFTER_SECONDS
+        )
+        if stopping and hit.message.says is Kind.HANDLER_ERROR:
+            cut = replace(hit.message, says=Kind.SHUTDOWN_DROPS_REQUESTS, certain=False)
+            return hit._replace(message=cut)
+        return hit
 
     def _planned(self, hit: Hit) -> Hit:
         """Some supervisors log a worker that left on purpose as one that died."""
@@ -139,4 +166,6 @@ def _choose(own: list[Hit], raised: list[Hit]) -> list[Hit]:
     if first.message.says in _ENDINGS:
         stopped = [hit for hit in raised[:1] if hit.message.says in _REASONS_TO_END]
         return stopped or [*resource, first]
+    if first.message.says is Says.WORKER_UNREACHABLE:
+        return [*resource, first]  # a caller may pass on the error that ended the worker
     return [first]
