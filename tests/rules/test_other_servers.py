@@ -71,3 +71,22 @@ def test_a_server_that_exits_cleanly_because_a_load_failed_is_failing(later, sta
     story.exit(MAIN, code=0)
     story.wait(4)
     assert story.status == status
+
+
+@pytest.mark.parametrize(("began", "crashed"), [(-5, True), (0.1, False)])
+def test_a_routine_sigkill_that_fails_an_open_request_is_a_crash(began, crashed):
+    story = Story("runner:0")
+    story.exit("runner:0", signal=9, routine_signals=(9,), respawn=Respawn.ON_DEMAND)
+    story.add(
+        Request(
+            time=story.now + 0.2,
+            source="wire",
+            protocol="http",
+            outcome=Outcome.ANSWERED,
+            started=story.now + began,
+            status=500,
+        )
+    )
+    story.start("runner:0")
+    story.wait(4)
+    assert ("worker-crash" in dict(story.verdicts)) is crashed

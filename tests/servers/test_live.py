@@ -104,11 +104,14 @@ def test_names_a_client_that_leaves_then_a_hang_then_a_killed_worker(subject):
 
         if subject.generates:
             os.kill(run.victim(), signal.SIGSTOP)
-        callers.submit(run.ask, deadlock=1)
+        waiting = callers.submit(run.ask, deadlock=1)
         run.sidecar.wait_for("worker-hang", timeout=90, worker=subject.worker)
         assert run.kinds() <= {"client-disconnect", "worker-hang"}
         run.record("hang")
 
+        if subject.name == "ollama":  # which itself kills a runner that a new request finds stuck
+            os.kill(run.victim(), signal.SIGCONT)
+            waiting.result()
         os.kill(run.victim(), signal.SIGKILL)
         run.sidecar.wait_for("worker-crash", worker=subject.worker)
         stays_the_only_finding(run, "worker-crash", earlier={"client-disconnect", "worker-hang"})

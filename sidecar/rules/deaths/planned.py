@@ -4,6 +4,7 @@ from sidecar.model.processes import Exit, Respawn, WorkerSample, WorkerStarted, 
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
 from sidecar.model.timeline import Timeline
+from sidecar.model.traffic import Request
 from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene
 
@@ -48,7 +49,13 @@ def was_planned(death: Death, scene: Scene) -> bool:
 def _surprised_the_server(death: Death, scene: Scene) -> bool:
     """Where an unload is a SIGKILL too, only the server can tell that it did not send this one."""
     until = min(death.time + LOG_DELAY, scene.replacement(death) or float("inf"))
-    return bool(death.sign or scene.signs(Says.STILL_LISTED, death.time, until))
+    # It unloads only a worker that has no request, so none fails with it.
+    ended = scene.timeline.all(Request, since=death.time - SAME_MOMENT)
+    failed = any(
+        each.status == 500 and each.started < death.time and each.time <= death.time + SAME_MOMENT
+        for each in ended
+    )
+    return failed or bool(death.sign or scene.signs(Says.STILL_LISTED, death.time, until))
 
 
 def announced(death: Death, scene: Scene) -> bool:
