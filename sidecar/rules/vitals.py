@@ -112,10 +112,10 @@ def _checked(timeline: Timeline) -> Iterator[str]:
     states = timeline.present(SourceState)
     seeing = {each.source for each in states if not each.topic and each.reason is None}
     alive = sum(sample.alive for sample in timeline.present(WorkerSample))
-    yield f"processes: {alive:,} running; no crash, loss or hang"
+    yield f"processes: {alive:,} running; none is lost, hung or crashing"
     if memory := timeline.latest(Memory):
         limit = f" of {size(memory.limit)}" if memory.limit else ", with no limit"
-        yield f"memory: {size(memory.anonymous)}{limit}; no OOM kill or pressure"
+        yield f"memory: {size(memory.anonymous)}{limit}; no pressure, and no recent OOM kill"
     if cpu := timeline.latest(Cpu):
         yield (
             f"CPU: not held back by its quota of {cores(cpu.quota)}"
