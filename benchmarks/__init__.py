@@ -1,1 +1,5 @@
 """What the sidecar costs. See docs/cost.md."""
+
+import warnings
+
+warnings.filterwarnings("ignore", "Using `httpx` with")  # the store's rig imports a test client
