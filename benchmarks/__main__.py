@@ -22,6 +22,7 @@ ROWS = {
     "cpu-10": partial(watching.cpu, 10),
     "cpu-100": partial(watching.cpu, 100),
     "cpu-1000": partial(watching.cpu, 1000),
+    "cpu-connected": partial(watching.cpu, 10, connected=True),
     "memory": watching.memory,
     "server": tap.server_cost,
     "tap-http": tap.http,

@@ -17,6 +17,7 @@ from tests.store.rig import Rig, old_incident, store_all
 STARTS = 7
 DEATHS = 20
 INCIDENTS = 10_000
+BATCH = 100  # the store gives up on a caller that has waited for seconds
 QUERIES = 300
 
 
@@ -66,8 +67,9 @@ def history():
     """The incidents lie in the last hour, so every one is within the default `since`."""
     with tempfile.TemporaryDirectory() as folder, gunicorn() as server:
         with Rig(Path(folder)) as rig:
-            times = (rig.time - 3000 + n / 4 for n in range(INCIDENTS))
-            store_all(rig, [old_incident(n, at) for n, at in enumerate(times)])
+            incidents = [old_incident(n, rig.time - 3000 + n / 4) for n in range(INCIDENTS)]
+            for first in range(0, INCIDENTS, BATCH):
+                store_all(rig, incidents[first : first + BATCH])
         with Sidecar(server, "--state-dir", folder) as sidecar:
             assert len(sidecar.findings("worker-crash")) >= 100
             waits = [sidecar.get("/diagnose").seconds for _ in range(QUERIES)]

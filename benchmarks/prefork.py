@@ -28,4 +28,5 @@ if __name__ == "__main__":
         if os.fork() == 0:
             work(index < BUSY_WORKERS)
     print("serving", flush=True)
+    caller = listener.accept()
     signal.pause()

@@ -5,6 +5,7 @@ The tree and both watchers are containers of one pod, so neither sees the machin
 
 import contextlib
 import http.client
+import socket
 import sys
 import time
 from pathlib import Path
@@ -23,11 +24,15 @@ HEADERS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encod
 
 
 @contextlib.contextmanager
-def pod_with_tree(processes):
-    command = [sys.executable, "-S", Path(__file__).with_name("prefork.py"), processes, free_port()]
+def pod_with_tree(processes, connected=False):
+    port = free_port()
+    command = [sys.executable, "-S", Path(__file__).with_name("prefork.py"), processes, port]
     with private_network(), Pod() as pod, Process(command, inside=pod.container()) as tree:
         tree.wait_for_log("serving")
-        yield pod, tree
+        with socket.socket() as caller:
+            if connected:
+                caller.connect(("127.0.0.1", port))
+            yield pod, tree
 
 
 def sidecar_in(pod, tree, **container):
@@ -59,10 +64,10 @@ def milliseconds_a_second(exporters, every):
     return [1000 * (end - start) / seconds for start, end in zip(before, after, strict=True)]
 
 
-def cpu(processes):
+def cpu(processes, connected=False):
     needs(PEER)
     with (
-        pod_with_tree(processes) as (pod, tree),
+        pod_with_tree(processes, connected) as (pod, tree),
         sidecar_in(pod, tree) as sidecar,
         peer_in(pod) as peer,
     ):
@@ -70,7 +75,8 @@ def cpu(processes):
         assert sidecar.metric("sidecar_worker_up") == processes
         for every, target in TARGETS[processes].items():
             ours, theirs = milliseconds_a_second([sidecar, peer], every)
-            measure = f"CPU, {processes:,} processes, scraped every {every} s"
+            caller = " and a caller" if connected else ""
+            measure = f"CPU, {processes:,} processes{caller}, scraped every {every} s"
             detail = f"{ours:.1f} against {theirs:.1f} ms a second"
             yield at_most(measure, ours / theirs, target, "\N{MULTIPLICATION SIGN}", detail)
 

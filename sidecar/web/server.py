@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import signal
 import socket
 import threading
@@ -68,4 +69,5 @@ def serve(app: ASGIApp, listener: socket.socket, until: Callable[[], object] | N
     )
     server = _Server(config)
     server.until = until
+    gc.freeze()  # a full collection of all that was imported stalls every thread for tens of ms
     server.run([listener])
