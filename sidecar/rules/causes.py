@@ -78,6 +78,15 @@ LINKS = (
     Link(_kinds(K.SHM_EXHAUSTED), _kinds(K.DISK_FULL), before=6.0),
     Link(EXHAUSTION | GPU_FAILURES, _kinds(K.MODEL_LOAD_FAILURE, K.HANDLER_ERROR), after=30.0),
     Link(_kinds(K.OOM_KILL), _kinds(K.MODEL_LOAD_FAILURE), same_pool=True),
+    # A load that fails by itself does not end on SIGKILL.
+    Link(
+        _kinds(K.WORKER_CRASH),
+        _kinds(K.MODEL_LOAD_FAILURE),
+        same_pool=True,
+        when=lambda cause, effect: (
+            cause.values.get("signal") == "9" and effect.confidence is Confidence.SUSPECTED
+        ),
+    ),
     Link(KILLERS | EXHAUSTION | GPU_FAILURES, _kinds(K.WORKER_CRASH), same_pool=True),
     Link(
         DEATHS - {K.WORKER_LOST} | EXHAUSTION | GPU_FAILURES,

@@ -25,8 +25,30 @@ MLSERVER = "2026-03-01 10:00:00,000 [mlserver.parallel] INFO - "
 STOP = MLSERVER + "Waiting for shutdown of default inference pool...\n"
 RAISES = "2026-03-01 10:0{},000 ERROR: Exception in ASGI application\n" + traceback("KeyError: 1")
 UNCAUGHT = traceback("ValueError: no such dtype", function="<module>")
+SHM = (
+    "E0301 10:00:00.1 1 model_lifecycle.cc:1] failed to load 'm' version 1: "
+    "Unable to initialize shared memory key 'm'. Use --shm-size. Error: {}\n"
+)
+DEAD_RANK = (
+    "[2026-03-01 10:00:00 TP0] Load weight begin.\n"
+    "[2026-03-01 10:00:09] Rank 0 scheduler is dead. Please check the logs.\n"
+    "[2026-03-01 10:00:09] Exit code: {}\n"
+)
 
 CASES = {
+    "shm is full": (SHM.format("No space left on device"), "shm-exhausted certain"),
+    "a name in shm is taken": (SHM.format("File exists"), "model-load-failure certain"),
+    "killed in a load": (DEAD_RANK.format(-9), "worker-crash suspected"),
+    "failed in a load": (DEAD_RANK.format(1), "model-load-failure suspected"),
+    "raised in a graph capture": (
+        traceback("KeyError: 1", "/v/sglang/srt/cuda_graph_runner.py", "__init__"),
+        "model-load-failure certain",
+    ),
+    "Ray under vLLM": (
+        VLLM_UP + "(raylet) A worker died or was killed\n",
+        "worker-crash suspected",
+    ),
+    "Ray ends its own": (VLLM_UP + "ERROR it was killed by `ray.kill`\n", "healthy"),
     "cause passed on": (
         VLLM_UP + GONE + "OutOfMemoryError('CUDA out of memory')\n",
         "gpu-oom certain",

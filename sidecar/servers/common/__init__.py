@@ -2,10 +2,11 @@
 
 from sidecar.model.messages import COMMON, LogFormat
 from sidecar.model.profile import Profile
-from sidecar.servers.common import gpu, limits, network, platform, python
+from sidecar.servers.common import gpu, limits, network, platform, python, ray
 
 LOG = LogFormat(
     messages=(
+        *ray.MESSAGES,
         *limits.MESSAGES,
         *gpu.MESSAGES,
         *platform.MESSAGES,

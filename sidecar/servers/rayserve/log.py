@@ -3,6 +3,7 @@
 from sidecar.model.kinds import Kind
 from sidecar.model.messages import AccessLine, LogFormat, Message, Traceback
 from sidecar.model.signs import Says
+from sidecar.servers.common import ray
 
 MESSAGES = (
     Message("Running import path:", Says.STARTING),
@@ -15,22 +16,11 @@ MESSAGES = (
     Message("Removing ", Says.PLANNED_EXIT, r"Removing \d+ replicas? from"),
     Message("with outdated versions", Says.PLANNED_EXIT),
     Message("on draining node", Says.PLANNED_EXIT),
-    Message("it was killed by `ray.kill`", Says.ROUTINE),
+    *ray.MESSAGES,  # here too, as they say more than a failed health check
     Message("Replica at capacity of max_ongoing_requests", Says.ROUTINE),  # the router tries again
     Message("Failed to get queue length from", Says.ROUTINE),
-    # Ray's own killer, which acts just before the kernel's would.
-    Message("killed due to the node running low on memory", Kind.OOM_KILL),
-    Message("killed due to memory pressure (OOM)", Kind.OOM_KILL),
-    Message("ObjectStoreFullError", Kind.SHM_EXHAUSTED, certain=False),
-    Message("ray.exceptions.OutOfDiskError", Kind.DISK_FULL),
-    # This one suggests the OOM killer whatever the cause.
-    Message("A worker died or was killed", Says.WORKER_DIED, r"Worker PID: (?P<pid>\d+)"),
-    Message("A worker died or was killed", Says.WORKER_DIED),
     Message("crashed, marking it unhealthy immediately", Says.WORKER_UNREACHABLE),
     Message("for future requests because it has died", Says.WORKER_UNREACHABLE),
-    Message("The actor died because of an error raised in its creation", Kind.MODEL_LOAD_FAILURE),
-    Message("The actor died unexpectedly before finishing", Says.WORKER_UNREACHABLE),
-    Message("has been marked dead because the detector", Says.WORKER_DIED),
     Message("Raylet is terminated", Says.WORKER_DIED, worker="raylet:0"),
     Message("Failed to connect to GCS within", Says.WORKER_DIED, worker="gcs-server:0"),
     Message(

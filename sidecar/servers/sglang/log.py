@@ -66,6 +66,8 @@ MESSAGES = (
     ),
     Message("scheduler died during initialization", Kind.MODEL_LOAD_FAILURE),
     Message("scheduler is dead. Please check", Kind.MODEL_LOAD_FAILURE, certain=False),
+    Message("] Exit code: -", Says.WORKER_DIED, r"Exit code: (?P<code>-\d+)"),
+    Message("Capture cuda graph failed", Kind.MODEL_LOAD_FAILURE),
     Message("Initialization failed. warmup error", Kind.MODEL_LOAD_FAILURE),
     Message("Initialization failed. Please see the error", Kind.MODEL_LOAD_FAILURE),
     Message("other ranks that didn't finish loading", Kind.MODEL_LOAD_FAILURE, worker=UNNAMED),
@@ -99,6 +101,9 @@ LOG = LogFormat(
     ),
     messages=MESSAGES,
     tracebacks=(
+        Traceback(
+            r"(?:graph_runner|scheduler|tp_worker)\.py.*in __init__", Kind.MODEL_LOAD_FAILURE
+        ),
         Traceback(r"in _?launch_subprocesses|in prepare_server_args", Kind.MODEL_LOAD_FAILURE),
     ),
     speakers=(Speaker(r"\d TP(?P<index>\d+)\] ", "scheduler:{index}"),),

@@ -6,6 +6,7 @@ from sidecar.model.signs import Says
 
 INSTANCE = r"(?P<model>[\w.-]+?)(?:_0)?_(?P<index>\d{1,6})"  # model_group_index, or model_index
 _WORKER = "instance:{model}:{index}"
+_NOT_FOR_ANOTHER_REASON = r"memory key(?!.*(?:File exists|Permission denied|Too many open))"
 
 # What every start with no GPU prints. The log cannot show that one was meant to be there.
 NO_GPU = (
@@ -33,7 +34,8 @@ MESSAGES = (
     Message("Exit timeout expired", Kind.WORKER_HANG, certain=False),
     Message("Non-graceful termination detected", Says.ROUTINE),
     Message("Failed to increase the shared memory pool size", Kind.SHM_EXHAUSTED),
-    Message("Unable to initialize shared memory key", Kind.SHM_EXHAUSTED),
+    # It advises --shm-size whatever the error, also for a name that is taken.
+    Message("Unable to initialize shared memory key", Kind.SHM_EXHAUSTED, _NOT_FOR_ANOTHER_REASON),
     Message("no GPUs are available", Kind.GPU_UNAVAILABLE),
     Message("specifies invalid or unsupported gpu id", Kind.GPU_UNAVAILABLE),
     Message("CNMEM_STATUS_OUT_OF_MEMORY", Says.ROUTINE, r"falling back"),

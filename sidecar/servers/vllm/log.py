@@ -131,6 +131,7 @@ DEATHS = (
     Message("Exception in worker VllmWorkerProcess", Kind.WORKER_CRASH, worker=UNNAMED),
     Message("EngineDeadError", Says.WORKER_UNREACHABLE, worker=UNNAMED),
     Message("is already dead, terminating server", Says.WORKER_UNREACHABLE, worker=UNNAMED),
+    Message("Engine loop has died", Says.WORKER_UNREACHABLE, worker=UNNAMED),
     Message("Engine loop is not running", Says.WORKER_UNREACHABLE, worker=UNNAMED),
     Message("Background loop has errored already", Says.WORKER_UNREACHABLE, worker=UNNAMED),
     Message("AsyncLLM output_handler failed", Says.AFTERMATH),
