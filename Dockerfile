@@ -7,6 +7,9 @@ FROM python:3.11.11-slim-bookworm
 COPY --from=build /wheels /source/requirements.lock /wheels/
 RUN pip install --no-cache-dir --constraint /wheels/requirements.lock /wheels/*.whl \
     && mkdir -m 1777 /var/lib/sidecar
+# A program that its user cannot read is not dumpable from its first instruction, so a server with
+# our uid cannot reach this container's tokens through /proc, even while we start.
+RUN chmod 711 /usr/local/bin/python /usr/local/bin/py-spy
 
 # Beyond loopback the token applies. `sidecar token` prints it.
 ENV SIDECAR_LISTEN=0.0.0.0:9911 SIDECAR_STATE_DIR=/var/lib/sidecar

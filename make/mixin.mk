@@ -2,4 +2,4 @@
 
 mixin: $(VENV) ## Build dashboards/ and alerts/ again, after a change to their Jsonnet
 	jsonnetfmt -i *.libsonnet alerts/*.libsonnet dashboards/*.libsonnet
-	$(BIN)/sidecar mixin .
+	$(BIN)/sidecar mixin . --prometheus-rule examples/kubernetes/sidecar/prometheus-rule.yaml

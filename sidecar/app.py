@@ -1,5 +1,6 @@
 """The only place that wires sources, the engine and the outputs together."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,6 +15,7 @@ from sidecar.export.console import Console
 from sidecar.export.spans import spans
 from sidecar.export.stop import StopOn
 from sidecar.export.webhook import webhooks
+from sidecar.model.containers import PodEnding
 from sidecar.model.fact import Policy
 from sidecar.model.processes import WorkerStarted
 from sidecar.model.resources import Memory
@@ -37,6 +39,8 @@ from sidecar.sources.wire.source import WireSource
 from sidecar.store.store import Store
 from sidecar.store.tables import Limits
 
+STOPPED_AFTER_SECONDS = 10.0  # the longest from the end of a pod's server to our own SIGTERM
+
 # In the order that they are sampled: the process source finds the server for the rest.
 SOURCES: tuple[Callable[[Context], Source], ...] = (
     ProcessSource,
@@ -44,7 +48,6 @@ SOURCES: tuple[Callable[[Context], Source], ...] = (
     LimitSource,
     DiskSource,
     GpuSource,
-    LogSource,
     SettingsSource,
     ProbeSource,
     ThreadSource,
@@ -88,7 +91,7 @@ def attach_capturer(board: Board, context: Context) -> Capturer:
 
 
 @contextmanager
-def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
+def watching(options: Options, *, lasting: bool = True, at_once: bool = False) -> Iterator[Watcher]:
     """Watches on a thread of its own. A brief look is not `lasting`, and stores nothing."""
     board, loop = Board(profiles()), Loop(options, profiles())
     loop.emit(
@@ -106,10 +109,11 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         watcher = Watcher(
             board, loop, store, attach_capturer(board, loop), SpanSource(loop), resources
         )
-        resources.callback(Console(board).close)
+        resources.callback(Console(board, at_once=at_once).close)
         if options.stop_on:
             StopOn(board, loop)
         sources = [source(loop) for source in SOURCES]
+        sources += _log_and_pod(loop, lasting)
         if lasting:
             sources.append(watcher.spans)
             board.on_fact(Request, watcher.spans.hear)
@@ -122,6 +126,19 @@ def watching(options: Options, *, lasting: bool = True) -> Iterator[Watcher]:
         resources.callback(loop.stop)
         loop.sampled.wait(10)
         yield watcher
+
+
+def _log_and_pod(context: Context, lasting: bool) -> list[Source]:
+    log = LogSource(context)
+    if not context.options.pod:
+        return [log]
+    from sidecar.linux import dumpable
+    from sidecar.sources.pod.source import pod_sources
+
+    dumpable.forbid()  # we hold a token that the server must not read
+    status, events, pod_log = pod_sources(context, lasting=lasting)
+    log.pipes[pod_log.pipe] = "the pod's log"
+    return [log, status, events, pod_log]
 
 
 def _export(options: Options, watcher: Watcher) -> None:
@@ -151,3 +168,6 @@ def watch(options: Options, until: Callable[[Watcher], object] | None = None) ->
                 capturer=watcher.capturer,
             )
             server.serve(create_app(services), listener, until and partial(until, watcher))
+            if options.pid is None and "KUBERNETES_SERVICE_HOST" in os.environ:
+                # The kubelet stops a native sidecar only with its pod, just after the server.
+                watcher.loop.emit(PodEnding(time=watcher.loop.now() - STOPPED_AFTER_SECONDS))

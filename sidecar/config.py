@@ -34,6 +34,9 @@ class Options:
     interval: float = 1.0
     log: tuple[str, ...] = ()
     syslog: Address | None = None
+    pod: str | None = None
+    container: str | None = None
+    pod_credentials: Path = Path("/var/run/secrets/kubernetes.io/serviceaccount")
     server_port: tuple[int, ...] = ()
     server: str | None = None
     cpu_quota: float | None = None

@@ -62,7 +62,8 @@ def _look(options: Options, seconds: float) -> "Diagnosis":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Whatever happens while we look counts, however long the look.
     options = replace(options, hold=max(options.hold, seconds + 60))
-    with app.watching(options, lasting=False) as watcher, suppress(KeyboardInterrupt):
+    # A `kubectl debug` container dies with its target, so a finding cannot wait to settle.
+    with app.watching(options, lasting=False, at_once=True) as watcher, suppress(KeyboardInterrupt):
         if sys.stderr.isatty():
             click.echo(f"Watching for {seconds:g} s. Ctrl-C gives the verdict so far.", err=True)
         time.sleep(seconds)

@@ -17,13 +17,24 @@ from sidecar.config import Problem
     multiple=True,
     help="Changes a setting, as in downFor=10m or findingFor.overload=5m. Repeatable.",
 )
-def mixin(folder: Path, selector: str | None, assignments: tuple[str, ...]) -> None:
+@click.option(
+    "--prometheus-rule",
+    "resource",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write the alerts there, as a PrometheusRule for Kubernetes.",
+)
+def mixin(
+    folder: Path, selector: str | None, assignments: tuple[str, ...], resource: Path | None
+) -> None:
     """Write Grafana dashboards and Prometheus alert rules."""
-    from sidecar.export.mixin import build
+    from sidecar.export.mixin import build, prometheus_rule
 
     files = build([*assignments, *([] if selector is None else [f"selector={selector}"])])
-    for name, text in files.items():
-        path = folder / name
+    texts = {folder / name: text for name, text in files.items()}
+    if resource:
+        texts[resource] = prometheus_rule(files["alerts/rules.yml"])
+    for path, text in texts.items():
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text, encoding="utf-8")

@@ -132,6 +132,9 @@ _WATCHING = (
         multiple=True,
     ),
     option("--syslog", ADDRESS, "Receive the server's log by UDP syslog."),
+    option("--pod", Value("name", str), "Read this pod's log, status and events: our own."),
+    option("--container", Value("name", str), "The server's container, if the pod has several."),
+    option("--pod-credentials", PATH, "The folder of the service account's token."),
     option(
         "--server-port",
         Value("port", _port),

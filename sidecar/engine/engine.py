@@ -20,6 +20,7 @@ from sidecar.model.timeline import Timeline
 from sidecar.rules import annotators, rules
 from sidecar.rules.base import Again, Rule
 from sidecar.rules.chain import Cause, chain
+from sidecar.rules.pod.context import cpu_request_notes
 from sidecar.rules.previous_run import restart_notes
 from sidecar.rules.risky import risky_settings
 from sidecar.rules.vitals import Vitals, checked, vitals
@@ -90,7 +91,7 @@ class Engine:
                 for state in self.timeline.present(SourceState)
                 if state.reason
             ),
-            notes=restart_notes(self.timeline, since),
+            notes=(*restart_notes(self.timeline, since), *cpu_request_notes(self.timeline)),
         )
 
     def vitals(self) -> Vitals:

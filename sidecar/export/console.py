@@ -17,7 +17,8 @@ MAX_QUEUED = 256
 class Console:
     """Standard error may be a full pipe, so a thread of its own does the writing."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, board: Board, *, at_once: bool = False) -> None:
+        self._at_once = at_once
         self._queue: queue.Queue[Finding | None] = queue.Queue(MAX_QUEUED)
         self._unsettled: dict[str, Finding] = {}
         self._written: dict[str, str] = {}  # the kind that each active finding was written as
@@ -34,9 +35,10 @@ class Console:
     def _hear(self, step: Step) -> None:
         for change in step.changes:
             finding, event = change.finding, change.event
-            if event is Event.APPEARED or (
+            fresh = event is Event.APPEARED or (
                 event is Event.REVISED and finding.id in self._unsettled
-            ):
+            )
+            if fresh and not (self._at_once and finding.alarming):
                 self._unsettled[finding.id] = finding
                 continue
             self._unsettled.pop(finding.id, None)

@@ -39,6 +39,17 @@ def build(assignments: Sequence[str] = ()) -> dict[str, str]:
     }
 
 
+def prometheus_rule(rules: str) -> str:
+    """The text of `alerts/rules.yml`, as a resource for the Prometheus Operator."""
+    resource = {
+        "apiVersion": "monitoring.coreos.com/v1",
+        "kind": "PrometheusRule",
+        "metadata": {"name": "model-sidecar"},
+        "spec": yaml.safe_load(rules),
+    }
+    return _HEADER + yaml.safe_dump(resource, width=math.inf)
+
+
 def _settings(assignments: Sequence[str]) -> dict[str, Any]:
     settings: dict[str, Any] = _evaluate("(import 'config.libsonnet')._config")
     for assignment in assignments:

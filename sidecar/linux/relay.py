@@ -32,6 +32,9 @@ def announce_stop() -> None:
 
 def original_environment() -> dict[bytes, bytes]:
     """As we were started, without the LC_CTYPE that Python adds in the C locale."""
-    with open("/proc/self/environ", "rb") as file:
-        entries = (entry.partition(b"=") for entry in file.read().split(b"\0"))
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            entries = (entry.partition(b"=") for entry in file.read().split(b"\0"))
+    except PermissionError:  # the file of a process that is not dumpable belongs to root
+        return dict(os.environb)
     return {name: value for name, equals, value in entries if name and equals}

@@ -19,6 +19,8 @@ WHO = "{who}"  # "runner classifier #1", or "worker 1 and 3 others"
 TIMES = "{times}"  # "", or " 3 times"
 REQUESTS = "{requests}"  # "1 request", or "12 requests"
 
+WHOLE_GROUP = "whole-group"  # the topic of OOM kills that take the whole container
+
 
 def date_of(time: float | None) -> datetime | None:
     if time is None or time < EARLIEST_DATE:

@@ -2,11 +2,13 @@
 
 import signal
 
+from sidecar.linux import dumpable
 from sidecar.relay import signals
 from sidecar.relay.watcher import REFUSED, Watcher
 
 
 def supervise(watch: list[str]) -> int:
+    dumpable.forbid()  # through us, the server could reach the tokens in this container
     watcher = Watcher(watch)
     stopping = False
     while not watcher.refused:

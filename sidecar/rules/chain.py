@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Effect, Evidence
+from sidecar.model.findings import REQUESTS, TIMES, WHO, WHOLE_GROUP, Draft, Effect, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import pool_of
 from sidecar.model.words import counted, who
@@ -30,7 +30,9 @@ def chain(drafts: Sequence[Draft]) -> list[Cause]:
         if index in parents:
             followers[_root(index, parents)].append((draft, parents[index][1]))
         else:
-            groups[draft.kind, draft.topic, draft.worker and pool_of(draft.worker)].append(index)
+            # Which process was largest when a whole container died does not make another fault.
+            pool = None if draft.topic == WHOLE_GROUP else draft.worker and pool_of(draft.worker)
+            groups[draft.kind, draft.topic, pool].append(index)
     for kind, topic, pool in list(groups):
         # A source that cannot name the worker saw the same trouble as one that can.
         named = next((key for key in groups if key[:2] == (kind, topic) and key[2]), None)

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from sidecar.model.fact import Placement
 from sidecar.model.findings import WHO, Draft, Evidence
-from sidecar.model.kinds import Confidence, Kind, Platform, Severity
+from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import WorkerSample, pool_of
 from sidecar.model.resources import Cpu
 from sidecar.model.settings import Means, Setting
@@ -13,6 +12,7 @@ from sidecar.model.timeline import Timeline
 from sidecar.model.usage import cores_used
 from sidecar.model.words import cores, duration, who
 from sidecar.rules.base import rule
+from sidecar.rules.placed import CPU_QUOTA
 from sidecar.rules.starting import is_starting
 
 # Trouble must show in each third of the window, so that one burst is not enough.
@@ -21,13 +21,6 @@ THIRD = WINDOW / 3
 THROTTLED_SHARE = 0.25  # of the quota's periods; kubernetes-mixin alerts at the same share
 PERIODS_PER_SECOND = 10  # the default period is 100 ms, and a server that is idle uses none
 ABOVE_QUOTA = 1.2  # leaves room for rounding, and for the threads that only do I/O
-
-_QUOTA_SETTING = {
-    Platform.KUBERNETES: "resources.limits.cpu: {quota}",
-    Platform.COMPOSE: "cpus: {quota}",
-    Platform.SYSTEMD: "CPUQuota={percent}% in its unit",
-}
-_ANY_QUOTA_SETTING = "cpus: {quota} in compose, resources.limits.cpu: {quota} in Kubernetes"
 
 
 @rule(every=2)
@@ -138,6 +131,4 @@ def _use(timeline: Timeline, workers: Sequence[str]) -> Iterator[Evidence]:
 
 
 def _quota_setting(quota: float, timeline: Timeline) -> str:
-    placement = timeline.latest(Placement)
-    setting = _QUOTA_SETTING.get(placement.platform) if placement else None
-    return (setting or _ANY_QUOTA_SETTING).format(quota=f"{quota:g}", percent=round(100 * quota))
+    return CPU_QUOTA.word(timeline, quota=f"{quota:g}", percent=round(100 * quota))

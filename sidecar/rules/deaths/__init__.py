@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sidecar.model.containers import Container, ContainerRun, Eviction, PodEnding, ProbeEvent
 from sidecar.model.findings import Benign
 from sidecar.model.processes import Exit, Respawn, Server, WorkerStarted
 from sidecar.model.resources import OomCounterRead, OomKill
@@ -9,16 +10,20 @@ from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
 from sidecar.model.timeline import Timeline
 from sidecar.rules.base import Again, Verdict, rule
-from sidecar.rules.deaths import cancel, crash, logged, lost, oom, planned
+from sidecar.rules.deaths import cancel, crash, logged, lost, oom, planned, platform
 from sidecar.rules.deaths.scene import Death, Scene
 
+_OF_THE_PLATFORM = (Container, ContainerRun, Eviction, PodEnding, ProbeEvent)
 
-@rule(on=(Exit, OomKill, OomCounterRead, WorkerStarted, Server, Sign, Setting))
+
+@rule(on=(Exit, OomKill, OomCounterRead, WorkerStarted, Server, Sign, Setting, *_OF_THE_PLATFORM))
 def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
     scene = Scene(timeline)
     yield from map(Benign, scene.retold())
     killed: set[str] = set()
-    for draft in oom.kills(scene):
+    kills = list(oom.kills(scene))
+    kills += list(platform.oom_kills(scene, kills))
+    for draft in kills:
         killed.update(draft.also)
         yield draft
     faults = [death for death in scene.deaths if death.subject in killed]
@@ -46,7 +51,7 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             yield oom.unproven(death, scene) or crash.crashed(death, scene)
             yield from lost.after(death, scene, fault=True)
     yield from cancel.lost_before_we_came(scene)
-    yield from logged.broken_calls(scene)
+    yield from logged.broken_calls(scene, kills)
 
 
 def _went_down_with_another(death: Death, faults: list[Death], scene: Scene) -> bool:

@@ -1,5 +1,6 @@
 """`worker-crash`: a death by a signal or an error status that no OOM kill explains."""
 
+from sidecar.model.containers import DOCKER, POD, Container
 from sidecar.model.findings import TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import Server
@@ -17,6 +18,10 @@ FIX_IF_OOM = (
     "batch size, the input size or the number of workers."
 )
 _FAULTHANDLER = "Set PYTHONFAULTHANDLER=1 on the server, and the next crash logs its Python stack."
+_LAST_RUN = {
+    POD: "The error is at the end of `kubectl logs --previous`: give it to `sidecar explain` too.",
+    DOCKER: "The error is at the end of `docker logs`: give it to `sidecar explain` too.",
+}
 _FIX_BY_SIGNAL = {
     "SIGSEGV": "A segfault comes from native code: check that compiled packages (torch, numpy, "
     "CUDA libraries) were built for each other's versions.",
@@ -41,7 +46,7 @@ def crashed(death: Death, scene: Scene) -> Draft:
     sure = (
         death.status_known
         and not could_be_oom
-        and (death.exit or (death.sign and death.sign.certain))
+        and (death.exit or death.run or (death.sign and death.sign.certain))
     )
     down = server_is_down(death, scene)
     # With no status, a main process that was told to stop looks the same as one that was killed.
@@ -69,7 +74,9 @@ def crashed(death: Death, scene: Scene) -> Draft:
 
 
 def server_is_down(death: Death, scene: Scene) -> bool:
-    server = scene.timeline.latest(Server)
+    server, container = scene.timeline.latest(Server), scene.timeline.latest(Container)
+    if container and container.backing_off and scene.runs and death.run is scene.runs[-1]:
+        return True
     return death.is_main and server is not None and not server.running and server.pid == death.pid
 
 
@@ -97,6 +104,8 @@ def _fixes(death: Death, could_be_oom: bool) -> tuple[str, ...]:
         return (*filter(None, [_FIX_BY_SIGNAL.get(signal_name(death.signal))]), _FAULTHANDLER)
     read_log = "Read the server's last lines before the exit; with --log the sidecar quotes them."
     if death.code is not None:
+        if death.run and not death.sign:
+            return (_LAST_RUN[death.run.source],)
         return (read_log if death.exit else "Read the error just above the exit in the log.",)
     return read_log, _FAULTHANDLER
 

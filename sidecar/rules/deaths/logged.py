@@ -1,6 +1,6 @@
 """Deaths that a log shows only through their callers: a broken call, or no worker to call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft
 from sidecar.model.kinds import Confidence, Kind, Severity
@@ -13,9 +13,9 @@ ONE_DEATH = 10.0  # calls that break within this of each other broke on the same
 OUTAGE = 60.0  # calls go on failing for as long as the replacement takes to load
 
 
-def broken_calls(scene: Scene) -> Iterator[Draft]:
+def broken_calls(scene: Scene, oom_kills: Sequence[Draft]) -> Iterator[Draft]:
     told = [death.time for death in scene.deaths if not death.helper]
-    told += [sign.began for sign in scene.signs(Kind.OOM_KILL)]
+    told += [kill.first_seen for kill in oom_kills if kill.severity is not Severity.INFO]
     previous = float("-inf")
     for sign in scene.signs(Says.WORKER_UNREACHABLE):
         explained = any(-LOG_DELAY <= sign.began - time <= OUTAGE for time in told)

@@ -5,31 +5,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from sidecar.model.fact import Placement
-from sidecar.model.findings import TIMES, WHO, Draft, Evidence
+from sidecar.model.findings import TIMES, WHO, WHOLE_GROUP, Draft, Evidence
 from sidecar.model.history import PreviousRun
-from sidecar.model.kinds import Confidence, Kind, Platform, Severity
+from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.resources import OomKill
 from sidecar.model.signs import Sign
 from sidecar.model.timeline import Timeline
 from sidecar.model.words import counted, size, who
 from sidecar.rules.deaths import growth
 from sidecar.rules.deaths.crash import CHECK_OOM, server_is_down
-from sidecar.rules.deaths.planned import SIGKILL, stop_was_logged
+from sidecar.rules.deaths.planned import SIGKILL, stop_was_logged, was_ordered
 from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene, quoted
+from sidecar.rules.placed import MEMORY_LIMIT
 
 DYING_SECONDS = 10.0  # from the kill to the exit: freeing 100 GB takes seconds
 FREED_PER_SECOND = 2 << 30  # among strangers, only an exit that prompt is taken for the victim
 NEAR_LIMIT = 0.8
 MORE_ROOM = 1.5  # what we advise: the need is unknown, as the kill came before it was met
 
-_LESS = "Or use less: smaller batches or inputs, or fewer workers, as each loads its own model."
-_LIMIT_SETTING = {
-    Platform.KUBERNETES: "resources.limits.memory: {mib}Mi",
-    Platform.COMPOSE: "mem_limit: {mib}m (docker run --memory {mib}m)",
-    Platform.SYSTEMD: "MemoryMax={mib}M in its unit",
-}
-_ANY_LIMIT_SETTING = "mem_limit: {mib}m in compose, resources.limits.memory: {mib}Mi in Kubernetes"
+USE_LESS = "Or use less: smaller batches or inputs, or fewer workers, as each loads its own model."
 
 
 def kills(scene: Scene) -> Iterator[Draft]:
@@ -76,7 +70,7 @@ def unproven(death: Death, scene: Scene) -> Draft | None:
     # Page cache alone reaches the limit, and a stop also removes the cgroup, so neither is enough.
     killed = death.signal == SIGKILL and (read.limit_hit or read.whole_group)
     full = death.signal in (None, SIGKILL) and read.anonymous >= NEAR_LIMIT * read.limit
-    if not (killed or full) or stop_was_logged(death, scene):
+    if not (killed or full) or stop_was_logged(death, scene) or was_ordered(death, scene):
         return None
     seen = (
         f"the cgroup was removed before oom_kill could be read; it last held {size(read.anonymous)}"
@@ -84,15 +78,16 @@ def unproven(death: Death, scene: Scene) -> Draft | None:
     return Draft(
         subject=death.subject,
         kind=Kind.OOM_KILL,
+        topic=WHOLE_GROUP if read.whole_group else "",
         confidence=Confidence.SUSPECTED,
         severity=Severity.CRITICAL,
         first_seen=death.time,
         last_seen=death.time,
-        worker=death.worker,
+        worker=None if read.whole_group else death.worker,
         summary=f"The whole container died{TIMES}, likely at its {size(read.limit)} memory limit.",
         evidence=(Evidence.at(read.time, "cgroup", seen), *death.evidence()),
-        fix=(raise_limit(read.limit, scene.timeline), _LESS),
-        next_check="Look for OOMKilled in `kubectl describe pod` or `docker inspect`.",
+        fix=(raise_limit(read.limit, scene.timeline), USE_LESS),
+        next_check="Look for OOMKilled in `kubectl describe pod POD` or `docker inspect NAME`.",
         ongoing=server_is_down(death, scene),
         failing=server_is_down(death, scene),
     )
@@ -101,10 +96,8 @@ def unproven(death: Death, scene: Scene) -> Draft | None:
 def raise_limit(limit: int | None, timeline: Timeline) -> str:
     if limit is None:
         return "Raise the container's memory limit, or give the machine more memory."
-    placement = timeline.latest(Placement)
-    setting = _LIMIT_SETTING.get(placement.platform) if placement else None
     mib = -(-int(limit * MORE_ROOM) // (64 << 20)) * 64
-    example = (setting or _ANY_LIMIT_SETTING).format(mib=mib)
+    example = MEMORY_LIMIT.word(timeline, mib=mib)
     return f"Raise the memory limit (now {size(limit)}), for example to {example}."
 
 
@@ -137,7 +130,7 @@ def _whole_group(kill: OomKill, victims: Sequence[Death], scene: Scene) -> Draft
         also=tuple(death.subject for death in victims),
         summary=f"The kernel killed the whole container{TIMES}{_reason(kill)}"
         + (f" Its largest process was {who(largest.worker)}." if largest and workers[1:] else ""),
-        topic="whole-group",
+        topic=WHOLE_GROUP,
         ongoing=down,
         failing=down,
     )
@@ -148,7 +141,7 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> 
     if victim:
         rose += f" as pid {victim.pid} " + ("exited on SIGKILL" if victim.signal else "ended")
     evidence = [Evidence.at(kill.time, "cgroup", rose)]
-    fix = [raise_limit(kill.limit, scene.timeline), _LESS]
+    fix = [raise_limit(kill.limit, scene.timeline), USE_LESS]
     first_fix: tuple[str, ...] = ()
     summary = (
         f"The kernel killed {WHO if victim else 'a process of the server'}{TIMES}{_reason(kill)}"
@@ -238,7 +231,7 @@ def _reported(sign: Sign, victim: Death | None, timeline: Timeline) -> Draft:
         summary=f"{WHO if worker else 'The server, or one of its processes,'} was "
         f"{'' if sign.certain else 'probably '}killed{TIMES} for lack of memory.",
         evidence=(quoted(sign), *(victim.evidence() if victim else ())),
-        fix=(raise_limit(int(limit) if limit.isdigit() else None, timeline), _LESS),
+        fix=(raise_limit(int(limit) if limit.isdigit() else None, timeline), USE_LESS),
         next_check=None if sign.certain else CHECK_OOM,
         values=sign.values,
     )

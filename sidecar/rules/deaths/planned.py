@@ -1,5 +1,6 @@
 """Exits that are no fault: a stop, recycling, a reload, a scale-down, an idle unload."""
 
+from sidecar.model.containers import Container, Eviction, PodEnding, ProbeEvent
 from sidecar.model.processes import Exit, Respawn, WorkerSample, WorkerStarted, pool_of
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
@@ -14,6 +15,7 @@ _ASKED_TO_STOP = frozenset(SIGNAL_NUMBERS[name] for name in ("SIGHUP", "SIGINT",
 _CLEAN_CODES = frozenset({0, *(128 + number for number in _ASKED_TO_STOP)})
 
 DRAIN_SECONDS = 120.0  # between the word that a worker is to go and its exit
+CLOCK_SLACK = 2.0  # the platform's times are cut to the second
 KILLED_BY_STOP = 3.0  # a supervisor that stops kills its stragglers, and then leaves at once
 OVERLAP_SECONDS = 35.0  # a reload starts the new workers, then gives the old ones 30 s
 
@@ -24,6 +26,10 @@ def ended_cleanly(death: Death) -> bool:
 
 
 def was_planned(death: Death, scene: Scene) -> bool:
+    if was_ordered(death, scene):
+        return True
+    if death.run and _ends_by_itself(death, scene):
+        return False
     if death.exit is None:
         return _logged_as_planned(death, scene)
     if death.exit.routine_signals and _surprised_the_server(death, scene):
@@ -44,6 +50,30 @@ def was_planned(death: Death, scene: Scene) -> bool:
     if scene.replacement(death) is None and _scaled_down(death, scene.timeline):
         return True
     return death.signal is None and _looks_routine(death, death.exit, scene)
+
+
+def was_ordered(death: Death, scene: Scene) -> bool:
+    """A stop ends with SIGKILL for whatever is left, which is no fault of its own."""
+    if death.status_known and death.signal != SIGKILL and not ended_cleanly(death):
+        return False
+    timeline = scene.timeline
+    ends = [*timeline.history(PodEnding), *timeline.history(Eviction)]
+    if any(each.time - CLOCK_SLACK <= death.time for each in ends):
+        return True
+    return any(follows(death, kill, scene) for kill in timeline.history(ProbeEvent, True))
+
+
+def follows(death: Death, kill: ProbeEvent, scene: Scene) -> bool:
+    container = scene.timeline.latest(Container)
+    grace = container.grace if container else 30.0
+    there = (death.started or 0) <= kill.time
+    return there and -CLOCK_SLACK <= death.time - kill.time <= grace + LOG_DELAY
+
+
+def _ends_by_itself(death: Death, scene: Scene) -> bool:
+    """Even status 0 is a fault in a crash loop, if there is no probe that could have stopped it."""
+    container = scene.timeline.latest(Container)
+    return bool(container and container.backing_off and not container.probes)
 
 
 def _surprised_the_server(death: Death, scene: Scene) -> bool:
@@ -89,7 +119,7 @@ def alive_in_pool(worker: str, timeline: Timeline) -> int:
 
 
 def _logged_as_planned(death: Death, scene: Scene) -> bool:
-    if ended_cleanly(death) and death.code != 0:
+    if ended_cleanly(death) and (death.code != 0 or death.run):
         return True
     return death.signal in (None, SIGKILL) and not death.code and stop_was_logged(death, scene)
 

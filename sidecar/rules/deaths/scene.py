@@ -3,20 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
+from sidecar.model.containers import ContainerRun
+from sidecar.model.fact import Fact
 from sidecar.model.findings import Evidence
+from sidecar.model.history import PreviousRun
 from sidecar.model.kinds import Kind
 from sidecar.model.processes import MAIN, Exit, Server, WorkerStarted, role_of
 from sidecar.model.resources import OomCounterRead
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
-from sidecar.model.words import signal_name
+from sidecar.model.words import SIGNALS, signal_name
 
 # A supervisor logs a death when it next looks, which for circus is within 10 s.
 LOG_DELAY = 15.0
 SAME_MOMENT = 1.0  # a large process takes a few hundred milliseconds to die
 # A server that stops because a worker died may first wait 30 s for its other processes.
 FOLLOWS_WITHIN = 45.0
+
+F = TypeVar("F", bound=Fact)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -29,6 +35,11 @@ class Death:
     signal: int | None
     exit: Exit | None = None  # None: only a log tells of it
     sign: Sign | None = None
+    run: ContainerRun | None = None  # of the container that ended with it
+
+    @property
+    def started(self) -> float | None:
+        return self.exit.started if self.exit else self.run.started if self.run else None
 
     @property
     def status_known(self) -> bool:
@@ -54,7 +65,7 @@ class Death:
         return "ended" if self.code is None else f"exited with status {self.code}"
 
     def evidence(self) -> tuple[Evidence, ...]:
-        found = []
+        found = [told(self.run)] if self.run else []
         if fact := self.exit:
             own = replace(self, code=fact.code, signal=fact.signal).manner
             unknown = "" if fact.status_known else "; this kernel did not tell us how"
@@ -68,6 +79,16 @@ def quoted(sign: Sign) -> Evidence:
     return Evidence.at(sign.began, sign.source, sign.text, sign.where)
 
 
+def told(run: ContainerRun) -> Evidence:
+    return Evidence.at(run.time, run.source, run.text, run.where)
+
+
+def since_our_last_look(facts: Sequence[F], timeline: Timeline) -> list[F]:
+    """The API server tells each new watcher again of what the one before it has judged."""
+    previous = timeline.latest(PreviousRun)
+    return [each for each in facts if previous is None or each.time > previous.last_look]
+
+
 class Scene:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
@@ -76,7 +97,9 @@ class Scene:
             Death(subject, fact.time, fact.worker, fact.pid, fact.code, fact.signal, fact)
             for subject, fact in exits.items()
         ]
-        self.deaths = sorted(_with_signs(deaths, self.signs(Says.WORKER_DIED)), key=_order)
+        self.runs = since_our_last_look(timeline.all(ContainerRun), timeline)
+        deaths = _with_signs(deaths, self.signs(Says.WORKER_DIED))
+        self.deaths = sorted(_with_runs(deaths, self.runs, timeline), key=_order)
         self._main_deaths = [death for death in self.deaths if death.is_main]
 
     @cached_property
@@ -164,6 +187,31 @@ def _with_signs(deaths: list[Death], signs: Sequence[Sign]) -> list[Death]:
 
 def _subject(sign: Sign) -> str:
     return f"logged-death:{sign.began:.6f}:{sign.pid}"
+
+
+def _with_runs(
+    deaths: list[Death], runs: Sequence[ContainerRun], timeline: Timeline
+) -> list[Death]:
+    """The end of a container is that of its main process, which may have gone unseen."""
+    names = (start.worker for start in timeline.present(WorkerStarted))
+    main = next((name for name in names if role_of(name) == MAIN), f"{MAIN}:server:1")
+    for run in (each for each in runs if each.ended):
+        by_signal = run.code is not None and run.code - 128 in SIGNALS
+        code, signal = (None, (run.code or 0) - 128) if by_signal else (run.code, None)
+        same = [
+            death
+            for death in deaths
+            if death.is_main and not death.run and abs(death.time - run.time) <= LOG_DELAY
+            if death.time >= (run.started or 0)
+        ]
+        if death := min(same, key=lambda each: abs(each.time - run.time), default=None):
+            status = (death.code, death.signal) if death.status_known else (code, signal)
+            deaths[deaths.index(death)] = replace(death, code=status[0], signal=status[1], run=run)
+        else:
+            deaths.append(
+                Death(f"end-of-{run.subject}", run.time, main, None, code, signal, run=run)
+            )
+    return deaths
 
 
 def _retells(sign: Sign, death: Death) -> bool:

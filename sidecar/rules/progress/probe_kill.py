@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from sidecar.model.activity import LoopStall
+from sidecar.model.containers import ContainerRun, Eviction, PodEnding, ProbeEvent
 from sidecar.model.findings import TIMES, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import MAIN, Exit, WorkerStarted, role_of
@@ -12,6 +13,9 @@ from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Outcome, Request, is_housekeeping
 from sidecar.model.words import SIGNAL_NUMBERS, counted, duration, signal_name
 from sidecar.rules.base import rule
+from sidecar.rules.deaths.planned import was_ordered
+from sidecar.rules.deaths.scene import Death, Scene
+from sidecar.rules.placed import HEALTH_CHECK
 from sidecar.rules.progress import effort
 from sidecar.rules.progress.waiting import unanswered_polls
 
@@ -24,11 +28,15 @@ LONGEST_STOP = 120.0  # from the order to stop until the exit
 OOM_SECONDS = 5.0
 
 
-@rule(on=[Exit, OomKill])
+@rule(on=[Exit, OomKill, ContainerRun, Eviction, PodEnding, ProbeEvent])
 def probe_kill(timeline: Timeline) -> Iterator[Draft]:
-    for end in timeline.history(Exit, False):
-        if role_of(end.worker) != MAIN or not _from_outside(timeline, end):
+    scene = Scene(timeline)
+    for death in scene.deaths:
+        end = death.exit
+        if not (end and death.is_main and _from_outside(timeline, death)):
             continue
+        if was_ordered(death, scene):
+            continue  # the kubelet has said why it stopped the server
         # What a server fails to answer while it drains is no reason for its stop.
         stop = _stop_began(timeline, end)
         silence = (
@@ -50,8 +58,7 @@ def probe_kill(timeline: Timeline) -> Iterator[Draft]:
             evidence=(Evidence.at(end.time, "process", f"pid {end.pid} was ended{how}"), seen),
             fix=(
                 "Keep health checks answering under load: move blocking work off the event loop.",
-                "Let the probe outlast the slowest request: raise `livenessProbe.timeoutSeconds` "
-                "and `failureThreshold`, or `healthcheck.timeout` and `retries` in compose.",
+                f"Let the probe outlast the slowest request: raise {HEALTH_CHECK.word(timeline)}.",
             ),
             next_check="`kubectl describe pod POD` says `failed liveness probe` if that was the "
             "cause; `docker inspect CONTAINER` has the last health checks.",
@@ -67,7 +74,9 @@ def _stop_began(timeline: Timeline, end: Exit) -> float:
     return min([end.time, *told, *(each.time for each in exits if each.subject not in replaced)])
 
 
-def _from_outside(timeline: Timeline, end: Exit) -> bool:
+def _from_outside(timeline: Timeline, end: Death) -> bool:
+    if end.run and end.run.oom:
+        return False
     if timeline.between(OomKill, end.time - OOM_SECONDS, end.time + OOM_SECONDS):
         return False
     return not end.status_known or end.signal in FROM_OUTSIDE or end.code in OBEYED

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO
 from sidecar.model.kinds import Kind, Severity
+from sidecar.rules.placed import SETTING
 
 
 class Wording(NamedTuple):
@@ -39,8 +40,7 @@ WORDINGS = {
     ),
     Kind.SHM_EXHAUSTED: Wording(
         "Shared memory (/dev/shm) ran out; a container gets only 64 MiB by default.",
-        "Enlarge it: `shm_size: 2gb` in compose, `--shm-size=2g` for docker run, or in Kubernetes "
-        "an `emptyDir: {medium: Memory}` volume mounted at /dev/shm.",
+        f"Enlarge it: {SETTING}.",
         "Run `df -h /dev/shm` in the container under load: a truncated file also gives SIGBUS.",
         _CRITICAL,
     ),
@@ -49,7 +49,7 @@ WORDINGS = {
     ),
     Kind.CPU_THROTTLING: Wording(
         "The server is held back by its CPU limit.",
-        "Raise `cpus` in compose or `resources.limits.cpu` in Kubernetes, or run fewer threads.",
+        f"Raise {SETTING}, or run fewer threads.",
         "See whether nr_throttled rises in the container's /sys/fs/cgroup/cpu.stat.",
     ),
     Kind.CPU_OVERSUBSCRIBED: Wording(
@@ -192,23 +192,20 @@ WORDINGS = {
     ),
     Kind.FD_EXHAUSTED: Wording(
         "The server ran out of file descriptors.",
-        "Close what leaks, such as a client made for each request, or raise the limit: `ulimits: "
-        "{nofile: 65536}` in compose, LimitNOFILE in systemd, "
-        "`ulimit -n 65536` in a Kubernetes container's command.",
+        f"Close what leaks, such as a client made for each request, or raise the limit: {SETTING}.",
         "Compare `ls /proc/PID/fd | wc -l` with `grep 'open files' /proc/PID/limits`.",
         _CRITICAL,
     ),
     Kind.PID_LIMIT: Wording(
         "The server could not start another thread or process.",
-        "Raise `pids_limit` in compose, the kubelet's `podPidsLimit` in Kubernetes or TasksMax in "
-        "systemd; or start fewer threads, with OMP_NUM_THREADS.",
+        f"Raise {SETTING}; or start fewer threads, with OMP_NUM_THREADS.",
         "Lack of memory reads the same: see if `max` is above 0 in /sys/fs/cgroup/pids.events.",
         _CRITICAL,
     ),
     Kind.DISK_FULL: Wording(
         "A write failed for lack of space on its device.",
-        "Free space, or put caches and temporary files (HF_HOME, TMPDIR) on a larger volume: "
-        "`volumes` in compose; a volume or `ephemeral-storage` in Kubernetes.",
+        "Free space, or put caches and temporary files (HF_HOME, TMPDIR) where there is more: "
+        f"{SETTING}.",
         "Run `df -h` and `df -i` in the container.",
         _CRITICAL,
     ),
@@ -235,7 +232,7 @@ WORDINGS = {
     ),
     Kind.GPU_UNAVAILABLE: Wording(
         f"{WHO} cannot use the GPU.",
-        "Give the container a GPU (`gpus: all` in compose, `nvidia.com/gpu: 1` in Kubernetes), and "
+        f"Give the server a GPU ({SETTING}), and "
         "match the framework's CUDA build to the driver and the card.",
         "Run `nvidia-smi` in the container.",
         _CRITICAL,

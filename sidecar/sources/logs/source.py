@@ -30,7 +30,10 @@ TRICKLE = 16 << 10  # bytes at one wake-up that are always read, whatever has be
 PIPE_BYTES = 1 << 20  # so that a writer does not wait while we match a block
 MAX_DATAGRAMS = 4096  # at one wake-up
 
-_ENABLE = "--log FILE, --syslog 127.0.0.1:5514, or start the server with `sidecar run --`"
+_ENABLE = (
+    "--log FILE, --syslog 127.0.0.1:5514, or start the server with `sidecar run --`; "
+    "in Kubernetes, the pod-source component"
+)
 
 
 class _Stream:
@@ -50,8 +53,8 @@ class LogSource(Source):
         options = context.options
         self._recogniser = Recogniser(context.profiles)
         self._patterns = [os.path.expanduser(each) for each in options.log if each != "-"]
-        self._stdin = stdin if "-" in options.log else None
-        if self._stdin is not None:
+        self.pipes = {stdin: "standard input"} if "-" in options.log else {}  # names, by descriptor
+        if self.pipes:
             with suppress(OSError):  # it need not be a pipe
                 fcntl.fcntl(stdin, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self._syslog: socket.socket | None = None
@@ -100,7 +103,7 @@ class LogSource(Source):
         elif self._files.open:
             at_most = min(at_most, FILE_SECONDS)
         poll = select.poll()
-        for each in (self._stdin, self._syslog):
+        for each in (*self.pipes, self._syslog):
             if each is not None:
                 poll.register(each, select.POLLIN)
         return {fd for fd, _ in poll.poll(at_most * 1000)}
@@ -108,13 +111,12 @@ class LogSource(Source):
     def _read(self, ready: set[int]) -> bool:
         """Whether more is probably waiting."""
         busy = False
-        if self._stdin in ready and self._stdin is not None:
-            data = os.read(self._stdin, BLOCK)
-            self._take(self._stream("standard input"), data)
-            busy = len(data) >= TRICKLE
+        for pipe in ready & self.pipes.keys():
+            data = os.read(pipe, BLOCK)
+            self._take(self._stream(self.pipes[pipe]), data)
+            busy |= len(data) >= TRICKLE
             if not data:
-                self._stdin = None
-                self._emit(self._streams.pop("standard input").reader.finish())
+                self._emit(self._streams.pop(self.pipes.pop(pipe)).reader.finish())
         if self._syslog and self._syslog.fileno() in ready:
             self._receive(self._syslog)
         for file in self._files.open.values():
@@ -188,7 +190,7 @@ class LogSource(Source):
     def _own_files(self) -> list[str]:
         """They repeat the server's output, so they are read only where that is not."""
         target, options = self.context.target, self.context.options
-        if target is None or options.log or options.syslog:
+        if target is None or options.log or options.syslog or options.pod:
             return []
         folder = f"/proc/{target.main.pid}/cwd"
         return [f"{folder}/{each}" for profile in target.profiles for each in profile.log.files]
@@ -220,7 +222,7 @@ class LogSource(Source):
         if self._files.refused:
             path, why = next(iter(self._files.refused.items()))
             self.blind(quote(f"cannot read {path}: {why}"), "run the sidecar as the server's user")
-        elif self._stdin is not None or self._syslog or self._files.open:
+        elif self.pipes or self._syslog or self._files.open:
             self.sees()
         elif self._patterns:
             reason = quote(f"no regular file matches {', '.join(self._patterns)} yet")

@@ -1,0 +1,8 @@
+# Lets the sidecar read its own pod's log, status and events. List it after ../sidecar.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources:
+  - access.yaml
+patches:
+  - path: deployment.yaml
+    target: {kind: Deployment}

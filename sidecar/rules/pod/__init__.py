@@ -1,0 +1,1 @@
+"""What the kubelet did to the pod, and what its spec and log add to other findings."""

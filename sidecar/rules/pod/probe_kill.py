@@ -1,0 +1,111 @@
+"""`probe-kill` from the pod: certain by the kubelet's event, suspected from how a run ended."""
+
+from collections.abc import Iterator
+
+from sidecar.model.containers import POD, Container, ContainerRun, PodEnding, ProbeEvent
+from sidecar.model.findings import TIMES, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.processes import Exit, Server
+from sidecar.model.signs import Says
+from sidecar.model.timeline import Timeline
+from sidecar.rules.base import rule
+from sidecar.rules.deaths.crash import server_is_down
+from sidecar.rules.deaths.planned import (
+    SIGKILL,
+    ended_cleanly,
+    follows,
+    stop_was_logged,
+    was_ordered,
+)
+from sidecar.rules.deaths.scene import FOLLOWS_WITHIN, Death, Scene, since_our_last_look
+from sidecar.rules.pod.probe_causes import LOOK_BACK, too_slow_to_start, unhealthy, was_starting
+
+# A server may end by itself, and with status 0, after one of these.
+_GIVES_UP = (Says.WORKER_DIED, Kind.MODEL_LOAD_FAILURE, Kind.WORKER_CRASH, Kind.GPU_OOM)
+
+
+@rule(on=[ProbeEvent, ContainerRun, Container, Exit, PodEnding])
+def killed_by_the_kubelet(timeline: Timeline) -> Iterator[Draft]:
+    kills = since_our_last_look(timeline.history(ProbeEvent, True), timeline)
+    container = timeline.latest(Container)
+    if not kills and not (container and container.probes and timeline.histories(ContainerRun)):
+        return
+    scene = Scene(timeline)
+    mains = [death for death in scene.deaths if death.is_main]
+    for kill in {each.time: each for each in kills}.values():
+        death = next((each for each in mains if follows(each, kill, scene)), None)
+        yield _draft(kill.probe, kill.time, kill, death, scene)
+    for death in mains:
+        if container and (probe := _suspect(death, container, scene)):
+            yield _draft(probe, death.time, None, death, scene)
+
+
+def _suspect(death: Death, container: Container, scene: Scene) -> str | None:
+    """A rollout makes a new pod. Only for a probe does the kubelet restart a container."""
+    run, timeline = death.run, scene.timeline
+    if not (run and container.probes and container.restarts) or run.oom:
+        return None
+    if was_ordered(death, scene):
+        return None
+    failed = timeline.between(ProbeEvent, death.time - LOOK_BACK, death.time + 1, False)
+    if timeline.policy.live and not failed:
+        return None
+    if any(scene.signs(each, death.time - FOLLOWS_WITHIN, death.time) for each in _GIVES_UP):
+        return None
+    first = container.probe("startup") or container.probes[0]
+    # One that takes no notice of SIGTERM, as while it loads, lasts through the grace period too.
+    overdue = death.time - (run.started or 0) - first.patience - container.grace
+    on_time = -first.period - 2 <= overdue <= first.period + 2
+    forced = death.signal == SIGKILL and (failed or on_time or stop_was_logged(death, scene))
+    if not (ended_cleanly(death) or forced):
+        return None
+    if failed:
+        return failed[-1].probe
+    early = -first.period - 2 <= overdue + container.grace <= first.period + 2 + container.grace
+    return first.name if early else container.probes[0].name
+
+
+def _draft(
+    name: str, time: float, kill: ProbeEvent | None, death: Death | None, scene: Scene
+) -> Draft:
+    timeline = scene.timeline
+    container = timeline.latest(Container)
+    probe = container.probe(name) if container else None
+    failures = timeline.between(ProbeEvent, time - LOOK_BACK, time + 1, False)
+    failure = next((each for each in reversed(failures) if each.probe == name), None)
+    evidence = [Evidence.at(e.time, POD, e.text, e.where) for e in (kill, failure) if e]
+    evidence += death.evidence() if death else ()
+    server = timeline.at(Server, time)
+    started = (death and death.started) or (server.started if server else None)
+    if was_starting(name, failure, started, time, scene):
+        allowed = probe.patience if probe else None
+        why, fix = too_slow_to_start(name, allowed, started, time, timeline)
+    else:
+        why, fix = unhealthy(failure, probe.timeout if probe else None, time, timeline)
+    if probe:
+        evidence.append(Evidence.at(None, POD, f"its {probe}"))
+    down = death is not None and server_is_down(death, scene)
+    summary = (
+        f"The kubelet killed the container{TIMES} because its {name} probe failed{why}."
+        if kill
+        else f"The container was stopped and restarted{TIMES}, probably by its {name} probe{why}."
+    )
+    return Draft(
+        subject=f"probe-kill:pod:{time:.0f}",
+        also=(death.subject, f"probe-kill:{death.subject}") if death else (),
+        kind=Kind.PROBE_KILL,
+        confidence=Confidence.CERTAIN if kill else Confidence.SUSPECTED,
+        severity=Severity.CRITICAL,
+        first_seen=time,
+        last_seen=max(time, death.time) if death else time,
+        count=kill.count if kill else 1,
+        summary=summary,
+        evidence=tuple(evidence),
+        fix=(f"{fix} Now its {probe}." if probe else fix,),
+        next_check=None
+        if kill
+        else "Within an hour of a restart, `kubectl describe pod POD` says `failed liveness probe` "
+        "or `failed startup probe` if that was the cause.",
+        ongoing=down,
+        failing=down,
+    )
