@@ -166,6 +166,7 @@ def _account(section: _Section, pod: _Pod) -> Account:
         container,
         ids=[fields.get("Container ID", "").rpartition("/")[2]],
         hints=" ".join([fields.get("Image", ""), *section.command]),
+        ids_complete=not container.restarts,
         auxiliary=section.auxiliary,
         running=any(state["State"] == "Running" for state in section.states),
     )

@@ -111,11 +111,6 @@ class Reports:
         return True
 
 
-def _ended(texts: Iterable[str]) -> Iterator[str]:
-    yield from texts
-    yield "\n"
-
-
 def _same_second(first: str, second: str) -> bool:
     times = []
     for line in (first, second):

@@ -124,11 +124,10 @@ def kill_as_sign(kill: Kill, suspicion: Suspicion, account: Account | None) -> S
     near = [
         (at, pid) for at, pid in suspicion.deaths if not dated or abs(at - (time or 0)) <= LOG_DELAY
     ]
-    ours = account is not None and any(each and each in kill.cgroup for each in account.ids)
+    ours = account is not None and account.holds(kill.cgroup)
     if same := [(at, pid) for at, pid in near if pid in kill.pids]:
         return kill.sign(*same[-1])
-    # `describe` has only the id of the present run, so another id alone is no other container.
-    elsewhere = account and account.ids_complete and _CONTAINER_ID.search(kill.cgroup)
+    elsewhere = account and account.ids_complete and any(account.ids) and _CONTAINER_ID.search(kill.cgroup)
     if not ours and (elsewhere or not _COULD_SERVE.search(kill.process)):
         return None
     if kill.cgroup and _ON_THE_HOST.match(kill.cgroup):  # where a log's pids are the kernel's

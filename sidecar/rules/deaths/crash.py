@@ -50,7 +50,7 @@ def crashed(death: Death, scene: Scene) -> Draft:
     )
     down = server_is_down(death, scene)
     # With no status, a main process that was told to stop looks the same as one that was killed.
-    ambiguous = death.is_main and not death.status_known and not death.sign
+    ambiguous = death.is_main and not (death.status_known or death.sign or death.run)
     qualifier = _qualifier(death, not_oom, could_be_oom, ambiguous)
     serious = Severity.CRITICAL if death.is_main else Severity.WARNING
     return Draft(

@@ -37,7 +37,7 @@ def how_the_run_ended(draft: Draft, timeline: Timeline) -> Draft:
     for line in timeline.between(LastLine, run.started or 0, run.time + 1)[-1:]:
         evidence.append(Evidence.at(line.time, "log", f"its last line: {line.text}", line.where))
     if container.restarts > 1 or container.backing_off:
-        waiting = ", and is in CrashLoopBackOff" if container.backing_off else ""
+        waiting = ", and waits to start again" if container.backing_off else ""
         text = f"the container has been restarted {counted(container.restarts, 'time')}{waiting}"
         evidence.append(Evidence.at(None, run.source, text))
     return replace(draft, evidence=tuple(evidence))

@@ -39,6 +39,8 @@ class Account:
     container: Container
     facts: list[Fact] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)  # the runtime's, which the kernel also reports
+    ids_complete: bool = True  # `describe` leaves out that of the run before
+    running: bool = False
     hints: str = ""  # its image and command: for matching only, as a command may hold a secret
     auxiliary: bool = False  # an init container or a native sidecar
     default: bool = False  # the one that `kubectl logs` would choose, by annotation
@@ -48,6 +50,23 @@ class Account:
     def bystander(self) -> bool:
         image = self.hints.partition(" ")[0].rpartition("/")[2].partition(":")[0]
         return self.auxiliary or bool(_BYSTANDER.search(f"{self.container.name} {image}"))
+
+    def holds(self, cgroup: str) -> bool:
+        return any(each and each in cgroup for each in self.ids)
+
+    def add_kill_within(self, started: float | None, where: str) -> None:
+        self.facts.append(
+            ContainerRun(
+                time=started or 0.0,
+                started=started,
+                code=None,
+                text="OOMKilled is true, and the container is still running",
+                source=self.container.source,
+                oom=True,
+                ended=False,
+                where=where,
+            )
+        )
 
     def add_run(
         self,

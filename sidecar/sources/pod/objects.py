@@ -87,6 +87,7 @@ def _account(
     account = Account(
         container,
         hints=" ".join(word for word in words if isinstance(word, str)),
+        running=bool(dig(status, "state", "running")),
         default=name == text(pod, "metadata", "annotations", _DEFAULT_CONTAINER),
     )
     ends = [dig(status, state, "terminated") for state in ("lastState", "state")]
