@@ -24,6 +24,9 @@ class Lasting:
         if not self._spells and not any(isinstance(v, Draft) and v.ongoing for v in said):
             return said
         verdicts = [self._whole(each) for each in said]
+        for draft in (each for each in said if isinstance(each, Draft)):
+            for subject in set(draft.also) - {draft.subject}:
+                self._spells.pop(subject, None)  # it did not end: it has been explained anew
         present = {each.subject for each in said}
         ended = [draft for subject, draft in self._spells.items() if subject not in present]
         for draft in ended[:-MAX_ENDED]:

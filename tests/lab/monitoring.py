@@ -42,9 +42,9 @@ class Alertmanager(Server):
 
 
 class Prometheus(Server):
-    """Scrapes the sidecars on `ports` every second, as the job `models`."""
+    """Scrapes the sidecars on `ports` as the job `models`, to which `job` can add settings."""
 
-    def __init__(self, ports, rules, alertmanager):
+    def __init__(self, ports, rules, alertmanager, every="1s", **job):
         needs("prometheus")
         port, folder = free_port(), new_folder()
 
@@ -52,10 +52,10 @@ class Prometheus(Server):
             return {"static_configs": [{"targets": [f"127.0.0.1:{each}" for each in ports]}]}
 
         config = {
-            "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+            "global": {"scrape_interval": every, "evaluation_interval": every},
             "rule_files": [str(rules)],
             "alerting": {"alertmanagers": [targets(alertmanager.port)]},
-            "scrape_configs": [{"job_name": "models", **targets(*ports)}],
+            "scrape_configs": [{"job_name": "models", **targets(*ports), **job}],
         }
         (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
         command = ["prometheus", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]

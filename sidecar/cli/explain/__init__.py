@@ -16,8 +16,9 @@ from sidecar.cli.verdict import json_option, show
 def explain(files: tuple[str, ...], as_json: bool, server: str | None) -> None:
     """Diagnose logs or a bundle offline. `-` is standard input.
 
-    Several files are read as one server's. Exits 0 for healthy, 1 with a warning or critical
-    finding, 2 when it could not do its job, and 3 for unknown.
+    It also reads `kubectl describe pod`, `kubectl get pod -o json` or `-o yaml`, `docker inspect`
+    and `dmesg`. Several logs are read as one server's. Exits 0 for healthy, 1 with a warning or
+    critical finding, 2 when it could not do its job, and 3 for unknown.
     """
     from sidecar.cli.explain.judge import explain_files
 

@@ -77,7 +77,9 @@ def _of_container(account: Account, facts: Sequence[Fact], timeline: Timeline) -
     if server is None or (named and server.kind == COMMON):
         running = server is not None or (account.running and explained)
         timeline.add(Server(time=0, kind=named[0] if named else COMMON, running=running))
-    parts = [f"{word} {name}" for word, name in (("pod", about.pod), ("container", about.name)) if name]
+    parts = [
+        f"{word} {name}" for word, name in (("pod", about.pod), ("container", about.name)) if name
+    ]
     label = ", ".join(parts)
     return Case(timeline, label[:1].upper() + label[1:], list(account.notes), account)
 

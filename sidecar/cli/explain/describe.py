@@ -13,7 +13,7 @@ from sidecar.redact import quote
 from sidecar.sources.pod.account import Account, event_fact, quantity, servers
 
 MARK = re.compile(
-    r"^[> \t]*(?:(?:Last )?State:\s+(?:Terminated|Waiting|Running)\s*$|Container ID:\s"
+    r"^[> \t]*(?:(?:Last )?State:\s+(?:Terminated|Waiting|Running)\s*$|Container ID: +[\w-]+://"
     r"|Reason:\s+(?:OOMKilled|Evicted|CrashLoopBackOff)\s*$|Name: .*\n[> ]*Namespace: "
     r"|Type +Reason +Age +From +Message|(?:Normal|Warning) +\w+ +\d\w+ .{0,40}kubelet)",
     re.MULTILINE,
@@ -186,10 +186,14 @@ def _account(section: _Section, pod: _Pod) -> Account:
 
 
 def _probe(name: str, fields: Fields) -> Probe | None:
-    numbers = r"delay=(\d{1,9})s timeout=(\d{1,9})s period=(\d{1,9})s #success=\d+ #failure=(\d{1,9})"
+    numbers = (
+        r"delay=(\d{1,9})s timeout=(\d{1,9})s period=(\d{1,9})s #success=\d+ #failure=(\d{1,9})"
+    )
     if match := re.search(numbers, fields.get(name, "")):
         delay, timeout, period, threshold = map(int, match.groups())
-        return Probe(name=name.lower(), delay=delay, timeout=timeout, period=period, threshold=threshold)
+        return Probe(
+            name=name.lower(), delay=delay, timeout=timeout, period=period, threshold=threshold
+        )
     return None
 
 

@@ -25,7 +25,9 @@ _JSON_MARK = re.compile(
     r'"(?:containerStatuses|lastState|OOMKilled|involvedObject)"\s*:|"kind"\s*:\s*"(?:Pod|List)"'
 )
 _YAML = re.compile(_PRELUDE + r"(?=[ -]*[a-z]\w*:\s)")
-_YAML_MARK = re.compile(r"^[ -]*(?:kind: (?:Pod|List)|containerStatuses:|lastState:|items:)\s", re.M)
+_YAML_MARK = re.compile(
+    r"^[ -]*(?:kind: (?:Pod|List)|containerStatuses:|lastState:|items:)\s", re.M
+)
 _TOKENS = re.compile(r'"(?:[^"\\\n]|\\.)*+"|[][{},]')
 
 

@@ -5,6 +5,8 @@ from dataclasses import replace
 from io import BytesIO
 
 from sidecar.cli.bundle import is_bundle, replay_bundle
+from sidecar.cli.explain.apart import Case, cases
+from sidecar.cli.explain.evidence import Evidence
 from sidecar.cli.explain.inputs import Input, opened
 from sidecar.config import Problem
 from sidecar.engine.engine import judge
@@ -34,23 +36,60 @@ _UNSEEN = (
         "`sidecar diagnose --for 60s` beside the server, while the trouble lasts",
     ),
 )
+_NO_LOG = BlindSpot(
+    "log",
+    "no log was given, so what the server was doing is not known",
+    "add the output of `kubectl logs POD --previous --timestamps` or `docker logs -t CONTAINER`",
+)
+_WORST_FIRST = (Status.FAILING, Status.DEGRADED, Status.UNKNOWN, Status.HEALTHY)
 
 
 def explain_files(paths: Sequence[str], server: str | None = None) -> Diagnosis:
     names = sorted(profile.name for profile in profiles())
     if server and server not in names:
         raise Problem(f"no server is called {server!r}: choose from {', '.join(names)}")
-    logs, notes = Logs(profiles(), server), []
+    evidence = Evidence(Logs(profiles(), server))
     for path in dict.fromkeys(paths):
         with opened(path) as given:
             if is_bundle(given.head):
                 return _replayed(given, alone=len(set(paths)) == 1)
-            # Other sorts of file are told from a log here, by `given.head`. Their facts join the
-            # log's through `logs.add`.
-            logs.read(given.name, given.texts())
-            notes += given.notes
-    timeline = logs.timeline()
-    return _qualified(judge(timeline, profiles()), logs, timeline, notes)
+            evidence.read(given)
+    return _together(cases(evidence, evidence.logs.timeline()), evidence)
+
+
+def _together(found: Sequence[Case], evidence: Evidence) -> Diagnosis:
+    verdicts = [judge(case.timeline, profiles()) for case in found]
+    findings = [
+        replace(finding, summary=f"{case.label}: {finding.summary}") if case.label else finding
+        for case, verdict in zip(found, verdicts, strict=True)
+        for finding in verdict.findings
+    ]
+    notes = [f"{c.label}: {note}" if c.label else note for c in found for note in c.notes]
+    notes += evidence.notes
+    # An init container that has finished, or a proxy, says nothing of the server's health.
+    weighty = [
+        verdict
+        for case, verdict in zip(found, verdicts, strict=True)
+        if verdict.findings or case.account is None or not case.account.bystander
+    ]
+    worst = min(
+        weighty or verdicts or [judge(Timeline(), ())], key=lambda v: _WORST_FIRST.index(v.status)
+    )
+    if len(found) > 1:
+        findings.sort(key=lambda finding: -finding.severity.rank)
+    whole = replace(verdicts[0] if evidence.has_log else worst, findings=tuple(findings))
+    if evidence.has_log:
+        whole = _qualified(whole, evidence.logs, found[0].timeline, notes)
+        status = min(whole.status, worst.status, key=_WORST_FIRST.index)
+        asked = any(case.account for case in found) or evidence.kernel is not None
+        unseen = tuple(each for each in whole.blind_spots if not (asked and each is _UNSEEN[0]))
+        return replace(whole, status=status, blind_spots=unseen)
+    if not findings and evidence.accounts:
+        notes.append(
+            f"No failed run in {counted(len(found), 'container')}. A status keeps only the last "
+            "one, so this does not clear the server."
+        )
+    return replace(whole, blind_spots=(_NO_LOG, _UNSEEN[1]), notes=(*whole.notes, *notes))
 
 
 def _replayed(given: Input, *, alone: bool) -> Diagnosis:

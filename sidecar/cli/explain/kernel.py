@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import chain
+from time import time as wall_clock
 
 from sidecar.model.kinds import Kind
 from sidecar.model.signs import Sign

@@ -92,7 +92,8 @@ def container_of_the_log(evidence: Evidence, timeline: Timeline) -> Account | No
 def facts_beside_the_log(
     account: Account, evidence: Evidence, timeline: Timeline
 ) -> tuple[list[Fact], list[str]]:
-    facts, notes = list(account.facts), []
+    facts = list(account.facts)
+    notes: list[str] = []
     suspicion = Suspicion.of(timeline, evidence.log_times)
     runs = _runs(facts)
     last = max(runs, key=lambda run: run.time, default=None)
@@ -127,7 +128,9 @@ def kill_as_sign(kill: Kill, suspicion: Suspicion, account: Account | None) -> S
     ours = account is not None and account.holds(kill.cgroup)
     if same := [(at, pid) for at, pid in near if pid in kill.pids]:
         return kill.sign(*same[-1])
-    elsewhere = account and account.ids_complete and any(account.ids) and _CONTAINER_ID.search(kill.cgroup)
+    elsewhere = (
+        account and account.ids_complete and any(account.ids) and _CONTAINER_ID.search(kill.cgroup)
+    )
     if not ours and (elsewhere or not _COULD_SERVE.search(kill.process)):
         return None
     if kill.cgroup and _ON_THE_HOST.match(kill.cgroup):  # where a log's pids are the kernel's

@@ -23,6 +23,10 @@ FREED_PER_SECOND = 2 << 30  # among strangers, only an exit that prompt is taken
 NEAR_LIMIT = 0.8
 MORE_ROOM = 1.5  # what we advise: the need is unknown, as the kill came before it was met
 
+_ANY_PROCESS = "The server, or one of its processes,"
+_FREE_THE_MACHINE = (
+    "Free memory on the machine or move to a larger one; a higher limit will not help."
+)
 USE_LESS = "Or use less: smaller batches or inputs, or fewer workers, as each loads its own model."
 
 
@@ -148,7 +152,7 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> 
     )
     values = {"limit": size(kill.limit)} if kill.limit else {}
     if kill.at_limit is False:
-        fix[0] = "Free memory on the machine or move to a larger one; a higher limit will not help."
+        fix[0] = _FREE_THE_MACHINE
         values["machine"] = "yes"
     elif victim:
         story = growth.before(kill, victim, scene)
@@ -218,7 +222,13 @@ def _earlier(kill: OomKill) -> Draft:
 
 def _reported(sign: Sign, victim: Death | None, timeline: Timeline) -> Draft:
     worker = (victim and victim.worker) or sign.worker
-    limit = sign.values.get("limit_bytes", "")
+    limit, process = sign.values.get("limit_bytes", ""), sign.values.get("process")
+    killed = WHO if worker else f"process {process}" if process else _ANY_PROCESS
+    why, fix = "", raise_limit(int(limit) if limit.isdigit() else None, timeline)
+    if "machine" in sign.values:
+        why, fix = ": the machine ran out", _FREE_THE_MACHINE
+    elif limit.isdigit():
+        why = f": its cgroup reached its limit of {size(int(limit))}"
     return Draft(
         subject=f"said:oom:{sign.began:.6f}",
         also=(victim.subject,) if victim else (),
@@ -228,10 +238,10 @@ def _reported(sign: Sign, victim: Death | None, timeline: Timeline) -> Draft:
         first_seen=min(sign.began, victim.time) if victim else sign.began,
         last_seen=max(sign.time, victim.time) if victim else sign.time,
         worker=worker,
-        summary=f"{WHO if worker else 'The server, or one of its processes,'} was "
-        f"{'' if sign.certain else 'probably '}killed{TIMES} for lack of memory.",
+        summary=f"{killed} was {'' if sign.certain else 'probably '}killed{TIMES} for lack of "
+        f"memory{why}.",
         evidence=(quoted(sign), *(victim.evidence() if victim else ())),
-        fix=(raise_limit(int(limit) if limit.isdigit() else None, timeline), USE_LESS),
+        fix=(fix, USE_LESS),
         next_check=None if sign.certain else CHECK_OOM,
         values=sign.values,
     )

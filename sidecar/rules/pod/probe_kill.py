@@ -65,6 +65,10 @@ def _suspect(death: Death, container: Container, scene: Scene) -> str | None:
     return first.name if early else container.probes[0].name
 
 
+def _subject(time: float) -> str:
+    return f"probe-kill:pod:{time:.0f}"
+
+
 def _draft(
     name: str, time: float, kill: ProbeEvent | None, death: Death | None, scene: Scene
 ) -> Draft:
@@ -91,8 +95,8 @@ def _draft(
         else f"The container was stopped and restarted{TIMES}, probably by its {name} probe{why}."
     )
     return Draft(
-        subject=f"probe-kill:pod:{time:.0f}",
-        also=(death.subject, f"probe-kill:{death.subject}") if death else (),
+        subject=_subject(time),
+        also=(death.subject, f"probe-kill:{death.subject}", _subject(death.time)) if death else (),
         kind=Kind.PROBE_KILL,
         confidence=Confidence.CERTAIN if kill else Confidence.SUSPECTED,
         severity=Severity.CRITICAL,
