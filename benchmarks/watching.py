@@ -28,7 +28,7 @@ def pod_with_tree(processes, connected=False):
     port = free_port()
     command = [sys.executable, "-S", Path(__file__).with_name("prefork.py"), processes, port]
     with private_network(), Pod() as pod, Process(command, inside=pod.container()) as tree:
-        tree.wait_for_log("serving")
+        wait_until(lambda: "serving" in tree.log(), "the tree", timeout=300)
         with socket.socket() as caller:
             if connected:
                 caller.connect(("127.0.0.1", port))

@@ -1,10 +1,11 @@
 """TCP sockets and counters, which any process may read. Layouts are from <linux/inet_diag.h>."""
 
+import errno
 import os
 import re
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -14,10 +15,10 @@ from sidecar.linux.threads import read_proc
 TCP_ESTABLISHED, TCP_CLOSE_WAIT, TCP_LISTEN = 1, 8, 10  # <net/tcp_states.h>
 
 NETLINK_SOCK_DIAG, SOCK_DIAG_BY_FAMILY = 4, 20
-NLM_F_REQUEST_DUMP, NLMSG_ERROR, NLMSG_DONE = 0x301, 2, 3
+NLM_F_REQUEST, NLM_F_REQUEST_DUMP, NLMSG_ERROR, NLMSG_DONE = 0x1, 0x301, 2, 3
 INET_DIAG_INFO = 2
 
-_REQUEST = struct.Struct("=IHHII BBBxI 48x")  # nlmsghdr, inet_diag_req_v2
+_REQUEST = struct.Struct("=IHHII BBBxI 48s")  # nlmsghdr, inet_diag_req_v2
 _HEADER = struct.Struct("=IH10x")
 _MESSAGE = struct.Struct("=xB2x 2s2s16s16s4xQ 4xII4xI")  # inet_diag_msg
 _ATTRIBUTE = struct.Struct("=HH")
@@ -39,6 +40,7 @@ class TcpSocket(NamedTuple):
     bytes_received: int
     segments_sent: int
     address: bytes = b""  # its own, as bound
+    identity: tuple[int, bytes] = 0, b""  # its family and inet_diag_sockid, to ask for it again
 
 
 class SocketTable:
@@ -54,16 +56,31 @@ class SocketTable:
         families = (socket.AF_INET, socket.AF_INET6) if ipv6 else (socket.AF_INET,)
         return [each for family in families for each in self._dump(family, mask)]
 
-    def _dump(self, family: int, states: int) -> Iterator[TcpSocket]:
-        header = _REQUEST.size, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST_DUMP, 0, 0
+    def read_again(self, connections: Iterable[TcpSocket]) -> Iterator[TcpSocket]:
+        """Those that still exist, in any state. Each is looked up, so no table is walked."""
+        for family, identity in (each.identity for each in connections):
+            self._ask(NLM_F_REQUEST, family, 0, identity)
+            data = self._netlink.recv(1 << 15)
+            length, kind = _HEADER.unpack_from(data)
+            if kind != NLMSG_ERROR:
+                yield _parse(data, _HEADER.size, length, family)
+            elif (code := _error(data, 0)) not in (errno.ENOENT, errno.ESTALE):
+                raise OSError(code, f"sock_diag: {os.strerror(code)}")
+
+    def _ask(self, flags: int, family: int, states: int, identity: bytes = b"") -> None:
+        header = _REQUEST.size, SOCK_DIAG_BY_FAMILY, flags, 0, 0
         wanted = 1 << (INET_DIAG_INFO - 1)
-        self._netlink.send(_REQUEST.pack(*header, family, socket.IPPROTO_TCP, wanted, states))
+        request = family, socket.IPPROTO_TCP, wanted, states, identity
+        self._netlink.send(_REQUEST.pack(*header, *request))
+
+    def _dump(self, family: int, states: int) -> Iterator[TcpSocket]:
+        self._ask(NLM_F_REQUEST_DUMP, family, states)
         while True:
             data, offset = self._netlink.recv(1 << 15), 0
             while offset < len(data):
                 length, kind = _HEADER.unpack_from(data, offset)
                 if kind in (NLMSG_DONE, NLMSG_ERROR):
-                    code = -struct.unpack_from("=i", data, offset + _HEADER.size)[0]
+                    code = _error(data, offset)
                     if code and family == socket.AF_INET:  # a kernel may lack IPv6
                         raise OSError(code, f"sock_diag: {os.strerror(code)}")
                     return
@@ -71,8 +88,13 @@ class SocketTable:
                 offset += length + 3 & ~3
 
 
+def _error(data: bytes, offset: int) -> int:
+    return -int(struct.unpack_from("=i", data, offset + _HEADER.size)[0])
+
+
 def _parse(data: bytes, offset: int, end: int, family: int) -> TcpSocket:
     state, port, peer_port, own, peer, cookie, unread, _, inode = _MESSAGE.unpack_from(data, offset)
+    identity = family, data[offset + 4 : offset + 52]
     sent = received = received_bytes = segments = 0
     offset += _MESSAGE.size
     while offset < end:
@@ -94,6 +116,7 @@ def _parse(data: bytes, offset: int, end: int, family: int) -> TcpSocket:
         received_bytes,
         segments,
         own[:4] if family == socket.AF_INET else own,
+        identity,
     )
 
 

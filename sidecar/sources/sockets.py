@@ -13,12 +13,14 @@ from sidecar.sources.ports import OTHER_NAMESPACE, OWN_POLLS, PublicPorts
 
 # No HTTP request is shorter. WebSocket pongs and HTTP/2's pings, resets and window updates are.
 SHORTEST_REQUEST = 32
+OPEN = (TCP_ESTABLISHED, TCP_CLOSE_WAIT)  # as far as the server is concerned
 ECHO_SECONDS = 0.05  # what follows the server's last bytes this closely may only acknowledge them
 IDLE_SECONDS = 1.0  # no server's keep-alive is shorter
 SOCKETS_A_SECOND = 1000  # about 4 ms of CPU: a larger table is read less often
 # To list even one connection the kernel walks a table sized for the whole machine, which takes
-# milliseconds. So while the server has none, and none has come in, we only make sure this often.
-UNUSED_SECONDS = 30.0
+# milliseconds. So until a new one comes in, we look up those that we know, if they are few.
+MAX_LOOKED_UP = 64
+RELIST_SECONDS = 30.0  # a connection is counted an instant before it can be listed
 
 
 @dataclass(slots=True)
@@ -85,9 +87,10 @@ class SocketSource(Source):
         self._waiting = Waiting()
         self._said: tuple[list[float], int] | None = None
         self._counters: tuple[int, int] | None = None
-        self._busy = False
+        self._queue = 0
         self._rest_until = 0.0
-        self._unused: object = None  # how things stood when the server last had no connection
+        self._listed: object = None  # how things stood when every connection was last listed
+        self._connected: list[TcpSocket] = []
 
     def sample(self) -> None:
         target, now = self.context.target, self.context.now()
@@ -116,21 +119,25 @@ class SocketSource(Source):
     def _read(self, target: Target, table: sock_diag.SocketTable, now: float) -> None:
         ports = self._ports.read(target, table, now)
         opens = sock_diag.passive_opens(target.main.pid)
-        standing = table, ports, opens, now // UNUSED_SECONDS
-        if standing == self._unused:
+        standing = table, ports, opens, now // RELIST_SECONDS
+        none_new = opens is not None and standing == self._listed
+        if none_new and not self._connected and not self._queue:
             return
         ipv6 = any(":" in host for host, _ in target.listeners)
-        everything = table.read(TCP_LISTEN, TCP_ESTABLISHED, TCP_CLOSE_WAIT, ipv6=ipv6)
+        if none_new and len(self._connected) <= MAX_LOOKED_UP:
+            known = [each for each in table.read_again(self._connected) if each.state in OPEN]
+            everything = table.read(TCP_LISTEN, ipv6=ipv6) + known
+        else:
+            everything = table.read(TCP_LISTEN, *OPEN, ipv6=ipv6)
         self._rest_until = now + len(everything) // SOCKETS_A_SECOND
         ours = [each for each in everything if each.port in ports and each.peer != OWN_POLLS]
         queue = sum(each.unread for each in ours if each.state == TCP_LISTEN)
         connected = [each for each in ours if each.state != TCP_LISTEN]
         self._report_pending(now, sorted(self._waiting.update(connected, now)), queue)
-        if connected or self._busy or self._counters is None:
+        if connected or self._connected or self._counters is None:
             with suppress(FileNotFoundError, ProcessLookupError):  # it has just exited
                 self._report_counters(target.main.pid, now)
-        self._busy = bool(connected)
-        self._unused = standing if opens is not None and not connected and not queue else None
+        self._listed, self._connected, self._queue = standing, connected, queue
 
     def _report_pending(self, now: float, asked: list[float], queue: int) -> None:
         if (asked, queue) != self._said:

@@ -4,11 +4,13 @@ import os
 import socket
 from types import SimpleNamespace
 
+import pytest
+
 from sidecar.config import Options
 from sidecar.linux import listeners, sock_diag
 from sidecar.model.traffic import Pending
 from sidecar.sources.sockets import SocketSource
-from tests.lab import private_network
+from tests.lab import private_network, wait_until
 
 
 def test_netlink_and_proc_list_the_same_listeners():
@@ -18,7 +20,7 @@ def test_netlink_and_proc_list_the_same_listeners():
         assert listeners._from_proc(os.getpid())[inode] == listener.getsockname()
 
 
-def test_an_unused_server_is_not_listed_again_until_a_caller_comes(monkeypatch):
+def test_connections_are_listed_only_when_a_new_one_has_come(monkeypatch):
     reads, facts, read = [], [], sock_diag.SocketTable.read
     monkeypatch.setattr(
         sock_diag.SocketTable, "read", lambda *a, **k: reads.append(a) or read(*a, **k)
@@ -35,5 +37,34 @@ def test_an_unused_server_is_not_listed_again_until_a_caller_comes(monkeypatch):
         with socket.create_connection(address) as caller:
             caller.sendall(b"GET / HTTP/1.1\r\nHost: model\r\nAccept: */*\r\n\r\n")
             source.sample()
+            accepted, _ = listener.accept()
+            with accepted:
+                accepted.recv(100)
+                accepted.sendall(b"HTTP/1.1 204 No Content\r\n\r\n")
+                source.sample()
+            assert reads[-1][1:] == (sock_diag.TCP_LISTEN,)
         source.close()
-    assert [each.count for each in facts if isinstance(each, Pending)] == [0, 1]
+    assert [each.count for each in facts if isinstance(each, Pending)] == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("bound", "called"), [("127.0.0.1", "127.0.0.1"), ("::", "127.0.0.1"), ("::", "::1")]
+)
+def test_a_connection_that_is_looked_up_is_followed_to_its_end(bound, called):
+    def states():
+        return [(each.state, each.bytes_received) for each in table.read_again(known)]
+
+    if bound == "::" and not socket.has_dualstack_ipv6():
+        pytest.skip("needs IPv6")
+    options = {"family": socket.AF_INET6, "dualstack_ipv6": True} if bound == "::" else {}
+    with private_network(), socket.create_server((bound, 0), **options) as listener:
+        table, port = sock_diag.SocketTable(os.getpid()), listener.getsockname()[1]
+        with socket.create_connection((called, port)) as caller:
+            accepted, _ = listener.accept()
+            known = [each for each in table.read(sock_diag.TCP_ESTABLISHED) if each.port == port]
+            caller.sendall(b"hello")
+            wait_until(lambda: states() == [(sock_diag.TCP_ESTABLISHED, 5)])
+        wait_until(lambda: states()[0][0] == sock_diag.TCP_CLOSE_WAIT)
+        accepted.close()
+        wait_until(lambda: states() == [])
+        table.close()
