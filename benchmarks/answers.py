@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.figure import at_most, paced
+from benchmarks.figure import at_most, cpu_seconds, paced
 from tests.lab import ROOT, SIDECAR, Process, Sidecar, free_port, gunicorn, request, wait_until
 from tests.lab import sidecar_command as run
 from tests.store.rig import Rig, old_incident, store_all
@@ -72,7 +72,9 @@ def history():
                 store_all(rig, incidents[first : first + BATCH])
         with Sidecar(server, "--state-dir", folder) as sidecar:
             assert len(sidecar.findings("worker-crash")) >= 100
+            before = cpu_seconds(sidecar.pid)
             waits = [sidecar.get("/diagnose").seconds for _ in range(QUERIES)]
+            cpu = 1000 * (cpu_seconds(sidecar.pid) - before) / QUERIES
     p99, median = 1000 * statistics.quantiles(waits, n=100)[98], 1000 * statistics.median(waits)
     measure = f"`/diagnose` with {INCIDENTS:,} incidents stored, p99"
-    yield at_most(measure, p99, 50, "ms", f"median {median:.0f}")
+    yield at_most(measure, p99, 50, "ms", f"median {median:.0f}; {cpu:.1f} ms of CPU a call")
