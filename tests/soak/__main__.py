@@ -1,4 +1,4 @@
-"""`python -m tests.soak MINUTES`: does the sidecar level off beside a server that keeps breaking?"""
+"""`python -m tests.soak MINUTES`: does all level off beside a server that keeps breaking?"""
 
 import contextlib
 import io
