@@ -72,17 +72,31 @@ PATH = Value("path", lambda text: Path(text).expanduser())
 KIND = Value("kind", lambda word: _one_of("a kind of finding", word, list(Kind)))
 
 
+def _hint(text: str, error: str) -> str:
+    """Text that was pasted from a page has characters that look right, or do not show."""
+    from unicodedata import name
+
+    if place := re.search(r"line (\d+), column (\d+)", error):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():
+            return f"A {name(found, 'character').lower()} is there: type it again in plain ASCII"
+        if found == "`":
+            return "Remove the ``` lines"
+    return 'A line reads: hold = "5m"'
+
+
 def _load_file(ctx: click.Context, _: click.Parameter, path: Path | None) -> None:
     if path is None:
         return
     import tomllib
 
     try:
-        table = tomllib.loads(read_text(path))
+        text = re.sub(r"\r\n?", "\n", read_text(path))
+        table = tomllib.loads(text)
     except OSError as error:
         raise Problem(f"cannot read {path}: {error.strerror}. Check --config") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise Problem(f'{path} is not valid TOML: {error}. A line reads: hold = "5m"') from error
+        raise Problem(f"{path} is not valid TOML: {error}. {_hint(text, str(error))}") from error
     choices = sorted(each.name.replace("_", "-") for each in fields(Options))
     single = {each.name for each in fields(Options) if each.default != ()}
     ctx.default_map = {}
@@ -94,6 +108,8 @@ def _load_file(ctx: click.Context, _: click.Parameter, path: Path | None) -> Non
         values = value if isinstance(value, list) else [value]
         if any(isinstance(each, dict | list) for each in values):
             raise Problem(f"{path}: {key} takes a plain value, not a table")
+        if "\ufffd" in str(values):
+            raise Problem(f"{path}: the value of {key} is not UTF-8. Save the file as UTF-8")
         if name in single and len(values) != 1:
             raise Problem(f"{path}: {key} takes one value, not a list")
         ctx.default_map[name] = str(values[0]) if name in single else list(map(str, values))

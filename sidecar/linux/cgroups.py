@@ -70,7 +70,8 @@ def _unescape(field: str) -> str:
 
 
 def _lines(path: Path) -> list[str]:
-    return [os.fsdecode(line) for line in path.read_bytes().splitlines()]
+    """A name may hold a carriage return, at which `splitlines` would split too."""
+    return [os.fsdecode(line) for line in path.read_bytes().split(b"\n") if line]
 
 
 class KeptFile:

@@ -10,6 +10,7 @@ import socket
 import struct
 from collections.abc import Callable
 
+from sidecar.linux import clock
 from sidecar.linux.netns import socket_beside
 
 AF_PACKET, SOL_PACKET, ETH_P_ALL, SO_ATTACH_FILTER = 17, 263, 3, 26
@@ -19,12 +20,13 @@ TP_STATUS_USER = 1
 BLOCK_BYTES = 1 << 17  # holds the largest offloaded segment, of 64 KiB
 BLOCKS = 128  # large gRPC messages overran 4 MiB, and not 16
 BLOCK_MILLISECONDS = 200  # a block that is not full is handed over after this; waking costs most
+LATE_SECONDS = 2.0  # ample for that handing over
 
 _STATUS_AT = 8
 _BLOCK = struct.Struct("12xII")  # tpacket_hdr_v1: num_pkts, offset_to_first_pkt
 _PACKET = struct.Struct("IIII10xH")  # tpacket3_hdr: next_offset, sec, nsec, snaplen, net
 
-# Takes the wall-clock time, and a buffer with an IP packet between two offsets.
+# Takes the time on our clock, and a buffer with an IP packet between two offsets.
 Receiver = Callable[[float, mmap.mmap, int, int], None]
 
 
@@ -34,6 +36,7 @@ class PacketRing:
         # With protocol 0 nothing arrives until `bind`, by when the filter is in place.
         self._socket = socket_beside(pid, AF_PACKET, socket.SOCK_DGRAM, 0)
         self._block = 0
+        self._emptied = clock.now()
         try:
             self.filter(program)
             self._socket.setsockopt(SOL_PACKET, PACKET_VERSION, TPACKET_V3)
@@ -61,15 +64,20 @@ class PacketRing:
         ring, header = self._ring, _PACKET.unpack_from
         for _ in range(BLOCKS):
             block = self._block * BLOCK_BYTES
+            now, shift = clock.now(), clock.from_wall(0.0)
             if not ring[block + _STATUS_AT] & TP_STATUS_USER:
+                self._emptied = now
                 return
+            # The kernel stamps by the wall clock. A stamp out of bounds is from before a jump.
+            earliest = self._emptied - LATE_SECONDS
             count, offset = _BLOCK.unpack_from(ring, block)
             offset += block
             try:
                 for _ in range(count):
                     following, seconds, nanoseconds, length, start = header(ring, offset)
                     start += offset
-                    receive(seconds + nanoseconds * 1e-9, ring, start, start + length)
+                    time = seconds + nanoseconds * 1e-9 + shift
+                    receive(time if earliest < time < now else now, ring, start, start + length)
                     offset += following
             finally:
                 ring[block + _STATUS_AT : block + _STATUS_AT + 4] = bytes(4)

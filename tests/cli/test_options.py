@@ -76,10 +76,14 @@ def test_bad_input_is_one_line(words, cause):
         ("holdd = 3", "did you mean hold?"),
         ("hold = ", "not valid TOML"),
         ("hold = [1, 2]", "one value"),
+        ("# ours\rhold =\u00a0 3", "no-break space"),
+        ("hold = \u201c5m\u201d", "left double quotation mark"),
+        ("```toml\nhold = 3\n```", "Remove the ```"),
+        ('log = "mod\udce8le.log"', "Save the file as UTF-8"),  # as Windows-1252 saves it
     ],
 )
 def test_a_bad_file_is_one_line(tmp_path, text, cause):
-    (tmp_path / "a.toml").write_text(text)
+    (tmp_path / "a.toml").write_text(text, errors="surrogateescape")
     assert cause in refusal("watch", "--config", tmp_path / "a.toml")
 
 

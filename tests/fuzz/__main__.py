@@ -20,6 +20,7 @@ def run(command, **options):
 
 def parser(name, seconds):
     result = run([sys.executable, "-m", "tests.fuzz.parser", name, seconds])
+    result.stdout = re.sub(r"(?m)^(INFO|WARNING): .*\n", "", result.stdout)
     return result, re.search(r"executed_units: (\d+)", result.stdout)
 
 

@@ -28,7 +28,9 @@ def main(name, seconds):
         (corpus / f"seed-{number}").write_bytes(seed)
     target(seed)  # the first call builds tables
     options = [f"-max_total_time={seconds}", "-timeout=60", f"-artifact_prefix={found}/{name}-"]
-    atheris.Setup([sys.argv[0], *options, "-verbosity=0", "-print_final_stats=1", str(corpus)], timed)
+    atheris.Setup(
+        [sys.argv[0], *options, "-verbosity=0", "-print_final_stats=1", str(corpus)], timed
+    )
     atheris.Fuzz()
 
 

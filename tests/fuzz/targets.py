@@ -68,7 +68,9 @@ def http1_seeds():
     yield CLIENT + ask + SERVER + packets.STREAM + SERVER + chunks
     yield b"\x80" + upload + SERVER + b"HTTP/1.1 100 Continue\r\n\r\n" + CLIENT + chunks
     yield b"\x80GET /ws HTTP/1.1\r\nUpgrade: websocket\r\n\r\n" + SERVER + b"HTTP/1.1 101 Y\r\n\r\n"
-    yield b"\x80HEAD / HTTP/1.0\r\nx-request-timeout: 3\r\n\r\n" + SERVER + b"HTTP/1.0 503 N\r\n\r\n"
+    yield (
+        b"\x80HEAD / HTTP/1.0\r\nx-request-timeout: 3\r\n\r\n" + SERVER + b"HTTP/1.0 503 N\r\n\r\n"
+    )
     yield b"\x80\x16\x03\x01\x00\x02\x01\x00" + CLIENT + b"\x17\x03\x03\x00\x60" + bytes(96)
 
 
@@ -95,7 +97,9 @@ def log_seeds():
     yield b'{"log":"Traceback (most recent call last):\\n","stream":"stderr","time":"2026-01-01"}\n'
     yield b"2026-01-01T00:00:00.1Z stderr P ERROR \x02a \x02\n2026-01-01T00:00:01Z stderr F b\n"
     for profile in profiles():
-        yield "\n".join(f"{each.literal} \x021\x02" for each in profile.log.messages)[:1500].encode()
+        yield "\n".join(f"{each.literal} \x021\x02" for each in profile.log.messages)[
+            :1500
+        ].encode()
 
 
 @cache
@@ -198,7 +202,7 @@ def secrets(data):
 
 def secrets_seeds():
     yield b"GET https://u:p@host/a?key=1 Authorization: Bearer \x02abc\x02 --api-key x"
-    yield b'{"token": "\x02a\x02", "cookie": 1} \x1b[31m eyJabcdefgh.abcdefghi.x hf_abcdefghijklmnop'
+    yield b'{"token": "\x02a\x02"} \x1b[31m eyJabcdefgh.abcdefghi.x sk-abcdefghijklmnop'
     yield from (b"\x02--a_\x02", b"\x02/\x02", b"\x02basic \x02", b"token\x02 \x02", b"\x02://\x02")
 
 

@@ -13,6 +13,7 @@ from sidecar.config import Address, Options
 from sidecar.engine.engine import judge
 from sidecar.linux import clock
 from sidecar.model.fact import Dropped, SourceState
+from sidecar.model.findings import date_of
 from sidecar.model.probes import PROBE_ADDRESS
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
@@ -168,6 +169,16 @@ def test_history_that_docker_logs_replays_is_not_taken_for_news(piped):
     watching.sees(1)
     watching.facts.append(Dropped(time=clock.now(), what="nothing", total=0))
     assert watching.alarms() == []
+
+
+def test_a_line_is_news_though_the_wall_clock_was_set_back(piped, monkeypatch):
+    watching, pipe = piped
+    wall = clock.now() - 3600
+    monkeypatch.setattr("sidecar.sources.logs.clock.wall_clock", lambda: wall)
+    pipe.write(f"{date_of(wall).isoformat()} {timeout(1)}")
+    watching.sees(1)
+    watching.facts.append(Dropped(time=clock.now(), what="nothing", total=0))
+    assert watching.alarms() == [("worker-timeout", 1)]
 
 
 def test_a_flood_is_drained_and_counted_and_the_next_message_is_heard(piped, monkeypatch):

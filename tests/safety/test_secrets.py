@@ -47,7 +47,9 @@ def routes(sidecar):
         "{incident_id}": [each["id"] for each in sidecar.json("/incidents")["incidents"]],
         "{dump_id}": [each["id"] for each in sidecar.json("/dumps")["dumps"]],
     }
-    described = [path for path, ways in sidecar.json("/openapi.json")["paths"].items() if "get" in ways]
+    described = [
+        path for path, ways in sidecar.json("/openapi.json")["paths"].items() if "get" in ways
+    ]
     for route in [*described, "/", "/page/view", "/page/view?incident={incident_id}"]:
         name = "".join(re.findall(r"\{.*\}", route))
         for path in [route.replace(name, each) for each in ids[name]] if name else [route]:
@@ -73,7 +75,7 @@ def commands(sidecar, server):
     yield "stderr", "\n".join(re.findall(r'(?m)^\{".*', server.log())).encode()
 
 
-def test_no_planted_secret_leaves(tmp_path):
+def test_no_secret_leaves(tmp_path):
     sidecar, app = Routes(free_port()), Path(__file__).with_name("app.py")
     with collector() as rotel, receiver() as hook:
         run = [*SIDECAR, "run", "--listen", sidecar.port, "--state-dir", tmp_path]

@@ -82,7 +82,7 @@ def test_the_server_notices_nothing(mode, tmp_path):
             fill(tmp_path)
             outlets.close()
             server.burst(100, "/predict", {"fail": 1})  # something to store and to send
-            failing = {"store", "webhook", "traces"}
+            failing = {"store", "webhook", "spans"}
             wait_until(lambda: failing <= blind(), lambda: f"{failing} in {blind()}", every=0.5)
             goes_on()
 

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
+from time import time as wall_clock
 
 # With no times in a log, lines are this far apart, so that "near" still has a meaning.
 UNDATED_LINE_SECONDS = 0.03
@@ -104,5 +105,6 @@ class Clock:
                 self._first_number = number
             self._last, self._last_number = found[0], number
             stale = STALE_SECONDS if found[1] else STALE_WITHOUT_ZONE
-            self.dated = not self.live or found[0] < self.now - stale
+            # The wall clock, which dates the lines, may have been set back since we began.
+            self.dated = not self.live or found[0] < min(self.now, wall_clock()) - stale
         return found is not None

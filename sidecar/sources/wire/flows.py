@@ -34,7 +34,6 @@ _Side = tuple[Flow, bool, Key]  # with whether it is the client that sends
 class Flows:
     def __init__(self, tally: Tally, wanted: Callable[[Key], bool] = lambda key: True) -> None:
         self.ports: frozenset[int] = frozenset()
-        self.clock_offset = 0.0  # from a packet's wall-clock time to ours
         self.evicted = 0
         self._tally, self._wanted = tally, wanted
         self._flows: dict[Key, Flow] = {}
@@ -63,7 +62,6 @@ class Flows:
         if length and start + length < end:  # Ethernet pads a short frame
             end = start + length
         data = buffer[tcp + (offset >> 4) * 4 : end]
-        time += self.clock_offset
         side = self._sides.get(ends)
         if side is None or (flags & SYN and side[1] and sequence != side[0].opening):
             side = self._open(ends, time, sequence if flags & SYN else None, bool(data))

@@ -3,7 +3,6 @@
 import select
 import time
 
-from sidecar.linux import clock
 from sidecar.linux.bpf import MAX_PORTS, tcp_filter
 from sidecar.linux.netns import OtherNamespace, namespace_of
 from sidecar.linux.packet_ring import PacketRing
@@ -118,7 +117,6 @@ class WireSource(Source):
 
     def _drain(self) -> None:
         if self._ring:
-            self._flows.clock_offset = clock.from_wall(0.0)
             self._ring.drain(self._flows.packet)
 
     def _sum_up(self, now: float) -> None:
