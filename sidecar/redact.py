@@ -24,13 +24,13 @@ _SECRETS = [
             rf"(?!(?:none|null|true|false|bearer|basic)\b){_VALUE}",
             rf"\1{MASK}",
         ),
-        (rf"(--(?:\w+[-_]){{0,6}}(?:{_NAME}|key)\s+)(?!-){_VALUE}", rf"\1{MASK}"),
+        (rf"(--(?!-)(?:[\w-]{{0,60}}[-_])?(?:{_NAME}|key)\s+)(?!-){_VALUE}", rf"\1{MASK}"),
         (r"\b(?:hf_|sk-|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|nvapi-)[\w-]{16,}", MASK),
         (r"\b(?-i:(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{35})\b", MASK),
         (r"\beyJ[\w-]{8,2000}\.[\w-]{8,4000}\.[\w-]*", MASK),
     )
 ]
-_SECRET_FLAG = re.compile(rf"--?(?:\w+[-_])*(?:{_NAME}|key)", re.IGNORECASE)
+_SECRET_FLAG = re.compile(rf"-(?:[\w-]*[-_])?(?:{_NAME}|key)", re.IGNORECASE)
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]{0,999}(?:\x07|\x1b\\))")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -27,7 +27,12 @@ def main(name, seconds):
     for number, seed in enumerate(seeds()):
         (corpus / f"seed-{number}").write_bytes(seed)
     target(seed)  # the first call builds tables
-    options = [f"-max_total_time={seconds}", "-timeout=60", f"-artifact_prefix={found}/{name}-"]
+    options = [
+        f"-max_total_time={seconds}",
+        "-timeout=60",
+        "-report_slow_units=60",
+        f"-artifact_prefix={found}/{name}-",
+    ]
     atheris.Setup(
         [sys.argv[0], *options, "-verbosity=0", "-print_final_stats=1", str(corpus)], timed
     )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sidecar import redact
 from tests.fuzz.targets import DATA, TARGETS
 
 
@@ -15,3 +16,9 @@ def test_an_input_that_once_failed(found):
 def test_a_target_takes_its_first_seed(name):
     target, seeds = TARGETS[name]
     target(next(seeds()))
+
+
+@pytest.mark.parametrize("flag", ["--api-key", "--hf_token", "--a-b-c-d-e-f-g-h-password", "--key"])
+def test_the_quicker_pattern_still_masks_a_flags_value(flag):
+    assert redact.quote(f"serve {flag} hunter2 now") == f"serve {flag} *** now"
+    assert redact.quote_command(["serve", flag, "two words"]) == f"serve {flag} ***"

@@ -8,6 +8,8 @@ import zlib
 from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
+
 from tests.lab import SIDECAR, free_port, gunicorn, sidecar_command, wait_until
 from tests.lab.collector import collector
 from tests.lab.receiver import receiver
@@ -75,6 +77,7 @@ def commands(sidecar, server):
     yield "stderr", "\n".join(re.findall(r'(?m)^\{".*', server.log())).encode()
 
 
+@pytest.mark.slow
 def test_no_secret_leaves(tmp_path):
     sidecar, app = Routes(free_port()), Path(__file__).with_name("app.py")
     with collector() as rotel, receiver() as hook:

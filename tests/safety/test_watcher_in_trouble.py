@@ -14,7 +14,6 @@ from tests.lab.receiver import receiver
 from tests.lab.sidecar import Routes
 from tests.store.test_bad_folder import small_disk
 
-WATCHER = r"--child=\d"
 # Each trouble lasts for more output than any pipe or backlog on the way could hold.
 PADDING, REQUESTS = "x" * 3500, 600
 
@@ -52,7 +51,8 @@ def test_the_server_notices_nothing(mode, tmp_path):
         def watcher():
             sidecar.wait_up()
             sidecar.wait_watching()
-            return first.pid_of(WATCHER)
+            [pid] = (pid for pid in first.pids(r"sidecar.*watch") if pid != first.pid)
+            return pid
 
         def ask():
             return server.request(f"/n{next(numbers)}/{PADDING}").status

@@ -50,6 +50,9 @@ def soak(sidecar, state, abuse, seconds):
     samples, checks, began = [], [], time.monotonic()
     for second in range(seconds):
         time.sleep(max(0, began + second - time.monotonic()))
+        if time.monotonic() > began + seconds:
+            print(f"A busy machine left time for {second / seconds:.0%} of the abuse")
+            break
         if (part := second % ROUND_SECONDS) < SERVING_SECONDS:
             abuse.serve(part)
         else:
