@@ -84,7 +84,7 @@ def _cut(main: Death, stop: list[Death], timeline: Timeline) -> Iterator[Draft]:
             kind=Kind.SHUTDOWN_DROPS_REQUESTS,
             confidence=Confidence.CERTAIN if closed else Confidence.SUSPECTED,
             severity=Severity.WARNING,
-            first_seen=min(each.time for each in (*stop, *closed)),
+            first_seen=min([death.time for death in stop] + [each.time for each in closed]),
             last_seen=main.time,
             count=count,
             summary=f"A stop of the server cut {REQUESTS}{why}.",
