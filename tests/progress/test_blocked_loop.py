@@ -58,11 +58,21 @@ def test_it_ends_when_the_stalls_do():
         held(6, 100),
         held(6, 9, held=0.04),
         held(6, 9, held=0.2, cpu=0.9),
+        held(6, 9, held=0.6, cpu=0.06),
         held(6, 9, starting=True),
         [dump(at, thread(), IDLE_LOOP) for at in (6, 9)],
         [dump(at, thread(loop=True, held=0.2), thread(cpu=1.0)) for at in (6, 9)],
     ],
-    ids=["once", "far apart", "brief", "short work", "start-up", "in a pool", "awaits the GIL"],
+    ids=[
+        "once",
+        "far apart",
+        "brief",
+        "short work",
+        "no core",
+        "start-up",
+        "in a pool",
+        "awaits the GIL",
+    ],
 )
 def test_look_alikes_are_quiet(dumps):
     assert Run(110, samples(110), dumps).findings == ()

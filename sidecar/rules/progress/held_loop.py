@@ -10,6 +10,7 @@ from sidecar.rules.progress.stopped import STOPPED
 
 WAITING_CALL = 0.15  # seconds; no loop should sleep or wait for this long
 COMPUTING_CALL = 0.5  # some servers compute on their loop by design, so more is allowed
+LEAST_WORK = COMPUTING_CALL / 2  # seconds of CPU in a dump; it may share its core with another
 BRISK = 4.0  # answers a second: at this rate a long stay in one function is many short calls
 SLOW_POLL = 1.0  # what a Kubernetes probe allows
 RECENT = 6.0  # a stall this recent is still going on
@@ -27,7 +28,9 @@ def held_loop(timeline: Timeline, dump: StackDump) -> ThreadStack | None:
         waits = thread.waits or any(stall.asleep for stall in near)
         if waits and thread.held >= WAITING_CALL and not _wants_the_gil(dump):
             return thread
-        if thread.held >= COMPUTING_CALL and not _brisk(timeline, dump):
+        # On a machine that has no core for it, a loop stays long in the shortest call.
+        starved = not waits and thread.cpu is not None and thread.cpu * dump.seconds < LEAST_WORK
+        if thread.held >= COMPUTING_CALL and not starved and not _brisk(timeline, dump):
             return thread
     return None
 
