@@ -10,7 +10,7 @@ from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
 from sidecar.model.timeline import Timeline
 from sidecar.rules.base import Again, Verdict, rule
-from sidecar.rules.deaths import cancel, crash, logged, lost, oom, planned, platform
+from sidecar.rules.deaths import cancel, crash, logged, lost, oom, planned, platform, timed_out
 from sidecar.rules.deaths.scene import Death, Scene
 
 _OF_THE_PLATFORM = (Container, ContainerRun, Eviction, PodEnding, ProbeEvent)
@@ -42,7 +42,7 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             yield cancel.ended(death, signs)
             yield from lost.after(death, scene, fault=True, within=cancel.LOST_AFTER)
         elif planned.was_planned(death, scene):
-            yield Benign(death.subject)
+            yield timed_out.suspected(death, scene) or Benign(death.subject)
             yield from lost.after(death, scene, fault=False)
         elif (due := _undecided_until(death, scene)) > timeline.now:
             yield Again(due)

@@ -1,0 +1,43 @@
+"""`worker-timeout` with no log: a worker that is told to abort may exit as if by plan."""
+
+from sidecar.model.findings import TIMES, WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.settings import Means, Setting
+from sidecar.model.traffic import Outcome, Request
+from sidecar.model.words import duration
+from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene
+from sidecar.rules.signs.wording import WORDINGS
+
+LATE_BY = 3.0  # a supervisor looks about once a second, and the worker then takes a moment to go
+
+
+def suspected(death: Death, scene: Scene) -> Draft | None:
+    """It was replaced just as a request failed, which had lasted the supervisor's time limit."""
+    if death.exit is None or death.is_main or scene.replacement(death) is None:
+        return None
+    if scene.signs(Kind.WORKER_TIMEOUT, death.time - LOG_DELAY, death.time + LOG_DELAY):
+        return None
+    timeline = scene.timeline
+    limit = next((s for s in timeline.present(Setting) if s.means is Means.WORKER_TIMEOUT), None)
+    if limit is None or not limit.number:
+        return None
+    for request in timeline.all(Request, since=death.time - LATE_BY):
+        failed = request.status == 500 or request.outcome is Outcome.SERVER_CLOSED
+        in_time = request.time <= death.time + SAME_MOMENT
+        if failed and in_time and -SAME_MOMENT <= request.seconds - limit.number <= LATE_BY:
+            seen = f"a request failed after {duration(request.seconds)}"
+            return Draft(
+                subject=death.subject,
+                kind=Kind.WORKER_TIMEOUT,
+                confidence=Confidence.SUSPECTED,
+                severity=Severity.WARNING,
+                first_seen=request.time,
+                last_seen=max(request.time, death.time),
+                worker=death.worker,
+                summary=f"{WHO} was replaced{TIMES} as a request reached {limit.name} "
+                f"({limit.told}).",
+                evidence=(*death.evidence(), Evidence.at(request.time, request.source, seen)),
+                fix=(WORDINGS[Kind.WORKER_TIMEOUT].fix,),
+                next_check="The server's log says why it was ended: give it with --log.",
+            )
+    return None
