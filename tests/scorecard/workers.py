@@ -43,7 +43,11 @@ def exits_and_is_not_replaced(server, trial):
     yield
 
 
-@scenario("model-load-failure", on=partial(rare, env={"LOAD": "fails"}, ready=False))
+@scenario(
+    "model-load-failure",
+    on=partial(rare, env={"LOAD": "fails"}, ready=False),
+    symptoms=("worker-crash",),  # the worker does exit with an error status
+)
 def missing_weights(server, trial):
     (server.folder / "go").touch()
     assert server.wait() != 0
