@@ -71,17 +71,27 @@ def test_a_death_that_is_logged_before_we_see_it_counts_once(kind):
     assert [(f.kind, f.count) for f in story.findings] == [(kind, 1)]
 
 
-@pytest.mark.parametrize(("took", "kinds"), [(31, ["worker-timeout"]), (2, []), (50, [])])
-def test_a_clean_exit_as_a_request_fails_at_the_time_limit_is_a_time_out(took, kinds):
+@pytest.mark.parametrize(
+    ("took", "how", "said"),
+    [
+        (31, {"code": 0}, [("worker-timeout", "suspected")]),
+        (31, {"signal": 9}, [("worker-timeout", "suspected")]),
+        (31, {"signal": 11}, [("worker-crash", "certain")]),
+        (2, {"signal": 9}, [("worker-crash", "certain")]),
+        (2, {"code": 0}, []),
+        (50, {"code": 0}, []),
+    ],
+)
+def test_an_exit_as_a_request_fails_at_the_time_limit_is_a_time_out(took, how, said):
     story = Story(ONE)
     limit = {"name": "--timeout", "value": "30", "number": 30, "origin": "the default"}
     story.add(Setting(time=story.now, means=Means.WORKER_TIMEOUT, **limit))
     ended = {"source": "wire", "protocol": "http", "outcome": Outcome.ANSWERED, "status": 500}
     story.add(Request(time=story.now, started=story.now - took, **ended))
-    story.exit(ONE, code=0)
+    story.exit(ONE, **how)
     story.start(ONE)
     story.wait(10)
-    assert [(f.kind, f.confidence) for f in story.findings] == [(k, "suspected") for k in kinds]
+    assert [(f.kind, f.confidence) for f in story.findings] == said
 
 
 def test_a_late_word_of_a_planned_exit_withdraws_the_finding_unannounced():

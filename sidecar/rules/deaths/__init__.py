@@ -42,13 +42,16 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             yield cancel.ended(death, signs)
             yield from lost.after(death, scene, fault=True, within=cancel.LOST_AFTER)
         elif planned.was_planned(death, scene):
-            yield timed_out.suspected(death, scene) or Benign(death.subject)
+            # One that is not replaced went in a stop, whose own limit is often the same.
+            late = timed_out.suspected(death, scene) if scene.replacement(death) else None
+            yield late or Benign(death.subject)
             yield from lost.after(death, scene, fault=False)
         elif (due := _undecided_until(death, scene)) > timeline.now:
             yield Again(due)
         else:
             faults.append(death)
-            yield oom.unproven(death, scene) or crash.crashed(death, scene)
+            suspicion = oom.unproven(death, scene) or timed_out.suspected(death, scene)
+            yield suspicion or crash.crashed(death, scene)
             yield from lost.after(death, scene, fault=True)
     yield from cancel.lost_before_we_came(scene)
     yield from logged.broken_calls(scene, kills)

@@ -1,19 +1,20 @@
-"""`worker-timeout` with no log: a worker that is told to abort may exit as if by plan."""
+"""`worker-timeout` with no log, where it looks like a crash or even like a planned exit."""
 
 from sidecar.model.findings import TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.settings import Means, Setting
 from sidecar.model.traffic import Outcome, Request
-from sidecar.model.words import duration
+from sidecar.model.words import SIGNAL_NUMBERS, duration
 from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene
 from sidecar.rules.signs.wording import WORDINGS
 
 LATE_BY = 3.0  # a supervisor looks about once a second, and the worker then takes a moment to go
+_SUPERVISORS_SIGNALS = (None, SIGNAL_NUMBERS["SIGABRT"], SIGNAL_NUMBERS["SIGKILL"])
 
 
 def suspected(death: Death, scene: Scene) -> Draft | None:
-    """It was replaced just as a request failed, which had lasted the supervisor's time limit."""
-    if death.exit is None or death.is_main or scene.replacement(death) is None:
+    """It ended just as a request failed, which had lasted the supervisor's time limit."""
+    if death.exit is None or death.is_main or death.signal not in _SUPERVISORS_SIGNALS:
         return None
     if scene.signs(Kind.WORKER_TIMEOUT, death.time - LOG_DELAY, death.time + LOG_DELAY):
         return None
@@ -34,8 +35,7 @@ def suspected(death: Death, scene: Scene) -> Draft | None:
                 first_seen=request.time,
                 last_seen=max(request.time, death.time),
                 worker=death.worker,
-                summary=f"{WHO} was replaced{TIMES} as a request reached {limit.name} "
-                f"({limit.told}).",
+                summary=f"{WHO} was ended{TIMES} as a request reached {limit.name} ({limit.told}).",
                 evidence=(*death.evidence(), Evidence.at(request.time, request.source, seen)),
                 fix=(WORDINGS[Kind.WORKER_TIMEOUT].fix,),
                 next_check="The server's log says why it was ended: give it with --log.",
