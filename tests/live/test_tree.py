@@ -58,3 +58,9 @@ def test_it_waits_for_a_server_and_finds_it_with_no_option(pod):
         with gunicorn(inside=pod.container()):
             sidecar.wait_watching()
             assert sidecar.diagnose()["server"]["kind"] == "gunicorn"
+
+
+def test_an_application_is_known_by_the_engine_that_it_starts():
+    engine = "import subprocess; subprocess.run(['VLLM::EngineCore', '600'], executable='sleep')"
+    with Process([sys.executable, "-c", engine]) as application, Sidecar(application) as sidecar:
+        wait_until(lambda: sidecar.diagnose()["server"]["kind"] == "vllm", sidecar.diagnose)

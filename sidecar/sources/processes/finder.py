@@ -50,7 +50,8 @@ class _Scan:
 
     def view(self, pid: int) -> LiveProcess:
         if pid not in self._views:
-            self._views[pid] = LiveProcess(pid)
+            parent = self.stats[pid].parent
+            self._views[pid] = LiveProcess(pid, self.view(parent) if parent in self.stats else None)
         return self._views[pid]
 
     def below(self, pid: int) -> list[int]:
