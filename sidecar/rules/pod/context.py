@@ -35,7 +35,9 @@ def how_the_run_ended(draft: Draft, timeline: Timeline) -> Draft:
         return draft
     run, evidence = runs[-1], list(draft.evidence)
     for line in timeline.between(LastLine, run.started or 0, run.time + 1)[-1:]:
-        evidence.append(Evidence.at(line.time, "log", f"its last line: {line.text}", line.where))
+        if not any(each.source == "log" and each.text in line.text for each in evidence):
+            text = f"its last line: {line.text}"
+            evidence.append(Evidence.at(line.time, "log", text, line.where))
     if container.restarts > 1 or container.backing_off:
         waiting = ", and waits to start again" if container.backing_off else ""
         text = f"the container has been restarted {counted(container.restarts, 'time')}{waiting}"
