@@ -87,9 +87,11 @@ class Engine:
             server=ServerInfo(server.kind, server.version) if server else None,
             findings=tuple(each.finding for each in sorted(shown, key=_worst_first)),
             blind_spots=tuple(
-                BlindSpot(state.source, state.reason, state.enable)
-                for state in self.timeline.present(SourceState)
-                if state.reason
+                dict.fromkeys(
+                    BlindSpot(state.source, state.reason, state.enable)
+                    for state in self.timeline.present(SourceState)
+                    if state.reason
+                )
             ),
             notes=(*restart_notes(self.timeline, since), *cpu_request_notes(self.timeline)),
         )

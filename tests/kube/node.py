@@ -7,6 +7,7 @@ import py_compile
 import shlex
 import tarfile
 import tempfile
+from importlib.metadata import version
 from pathlib import Path
 
 from tests.deploy.engine import python_image
@@ -75,7 +76,11 @@ def write_images(path):
 def _our_layer(base):
     packages = "usr/local/lib/python3.11/site-packages"
     entry = b"#!/usr/local/bin/python\nfrom sidecar.cli import main\nmain()\n"
-    files = {"usr/local/bin/sidecar": entry}
+    about = f"Name: model-sidecar\nVersion: {version('model-sidecar')}\n".encode()
+    files = {
+        "usr/local/bin/sidecar": entry,
+        f"{packages}/model_sidecar-0.dist-info/METADATA": about,
+    }
     with tempfile.NamedTemporaryFile() as compiled:
         for path in (ROOT / "sidecar").rglob("*"):
             if path.is_file() and path.suffix != ".pyc":

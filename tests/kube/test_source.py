@@ -139,10 +139,10 @@ def test_a_slow_server_and_a_missing_token_are_blind_spots(server, tmp_path, mon
     monkeypatch.setattr(api, "ANSWER_SECONDS", 0.2)
     server.silent = True
     status.sample()
-    assert "no answer in 0.2 s" in blind_spots(context)["status"].reason
+    assert "no answer in 0.2 s" in blind_spots(context)[""].reason
     (tmp_path / "token").unlink()
     status.sample()
-    assert "pod-source component" in blind_spots(context)["status"].enable
+    assert "pod-source component" in blind_spots(context)[""].enable
 
 
 @pytest.mark.parametrize("forbidden", [False, True])

@@ -71,7 +71,7 @@ class _Stream(Source):
 
 
 class StatusSource(_Stream):
-    topic = "status"
+    topic = ""  # without it, the source as a whole is down
 
     def __init__(self, context: Context, pod: Pod) -> None:
         super().__init__(context, pod)

@@ -84,4 +84,5 @@ until curl --noproxy '*' -sfm 20 --cacert crt -H "Authorization: Bearer $(cat to
 done
 step the API server is up
 kubelet --config kubelet.yaml --kubeconfig kubeconfig --node-ip $NODE > $LOGS/kubelet 2>&1 &
+while sleep 10; do cp -ru /var/log/pods $LOGS 2> /dev/null || true; done &
 set +eu
