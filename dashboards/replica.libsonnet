@@ -18,8 +18,9 @@ function(config)
       g.query('max(sidecar_vitals_arrivals_per_second{$sel})', 'arrivals'),
       g.query('max(sidecar_vitals_completions_per_second{$sel})', 'completions'),
     ]),
-    g.plot('Waiting', 'The mean time of a reply, the age of the oldest open request, and for a language model the time to the first token and of each further one.', 's', [
-      g.query('label_replace({__name__=~"sidecar_vitals_.+_seconds", $sel}, "vital", "$1", "__name__", "sidecar_vitals_(.+)_seconds")', '{{vital}}'),
+    g.plot('Waiting', 'The mean time of a reply, and the age of the oldest open request.', 's', [
+      g.query('max(sidecar_vitals_latency_seconds{$sel})', 'reply'),
+      g.query('max(sidecar_vitals_oldest_request_seconds{$sel})', 'oldest open request'),
     ]),
 
     g.row('Memory and CPU'),

@@ -3,7 +3,7 @@
 A worker's name is `role:name:index`, such as `runner:classifier:1`. It survives restarts.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -30,6 +30,12 @@ def pool_of(worker: str) -> str:
     """The name without its index, which interchangeable workers share."""
     pool, _, index = worker.rpartition(":")
     return pool if index.isdigit() else worker
+
+
+def distinct_workers(workers: Iterable[str | None]) -> list[str]:
+    """A source that can name only the pool means the workers that another has named."""
+    names = set(filter(None, workers))
+    return sorted(names - {pool_of(name) for name in names if pool_of(name) != name})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

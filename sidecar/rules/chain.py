@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO, WHOLE_GROUP, Draft, Effect, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import pool_of
+from sidecar.model.processes import distinct_workers, pool_of
 from sidecar.model.words import counted, who
 from sidecar.rules.causes import LINKS, Link
 
@@ -107,7 +107,7 @@ def _fold(drafts: Sequence[Draft], followers: Sequence[tuple[Draft, Link]]) -> C
     lasting = [*drafts, *(draft for draft, link in followers if not link.precursor)]
     failing = any(draft.failing for draft in everything)
     precursors = [draft for draft, link in followers if link.precursor]
-    workers = _workers(drafts)
+    workers = distinct_workers(draft.worker for draft in drafts)
     folded = replace(
         lead,
         worker=workers[0] if workers else None,
@@ -180,14 +180,8 @@ def _effects(drafts: Iterable[Draft]) -> tuple[Effect, ...]:
     return tuple(effects)
 
 
-def _workers(drafts: Sequence[Draft]) -> list[str]:
-    """A source that can name only the pool means the workers that another has named."""
-    names = {draft.worker for draft in drafts if draft.worker}
-    return sorted(names - {pool_of(name) for name in names if pool_of(name) != name})
-
-
 def _who(drafts: Sequence[Draft]) -> str:
-    workers = _workers(drafts)
+    workers = distinct_workers(draft.worker for draft in drafts)
     if len(workers) <= 2:
         return " and ".join(map(who, workers)) or who(None)
     return f"{who(workers[0])} and {len(workers) - 1} others"

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sidecar.model.findings import REQUESTS, TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import Server, pool_of
+from sidecar.model.processes import Server, distinct_workers
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Request, Traffic
@@ -57,8 +57,9 @@ def _draft(kind: Kind, subject: str, signs: Sequence[Sign], timeline: Timeline) 
     best = sorted(signs, key=_most_telling)
     lead, worker = best[0], next((sign.worker for sign in best if sign.worker), None)
     wording, summary = wording_of(kind, lead.values), _summary(kind, lead)
-    if others := {sign.worker for sign in signs if sign.worker} - {worker, pool_of(worker or "")}:
-        summary = summary.replace(WHO, f"{who(worker)} and {counted(len(others), 'other')}")
+    first, *others = distinct_workers(sign.worker for sign in signs) or [""]
+    if others:
+        summary = summary.replace(WHO, f"{who(first)} and {counted(len(others), 'other')}")
     draft = Draft(
         subject=subject,
         kind=kind,
