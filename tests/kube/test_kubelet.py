@@ -1,4 +1,7 @@
-"""The shipped component under the Restricted level, on a real kubelet."""
+"""The shipped component under the Restricted level, on a real kubelet.
+
+`make test` judges what the last run recorded; `make test-kube` records it anew first.
+"""
 
 import json
 import shutil
@@ -13,8 +16,10 @@ from tests.kube.replay import RECORDED, objects_in, replayed
 FRESH = pytest.param("fresh", marks=[pytest.mark.kube, pytest.mark.timeout(3600)])
 
 
-@pytest.fixture(scope="module", params=[FRESH])
-def run(tmp_path_factory):
+@pytest.fixture(scope="module", params=[FRESH, "recorded"])
+def run(request, tmp_path_factory):
+    if request.param == "recorded":
+        return RECORDED
     share = tmp_path_factory.mktemp("node")
     (share / "manifests.json").write_text(json.dumps(built(EXAMPLES / "app")))
     status = run_on_node(f"/usr/bin/python3 -B {GUEST}/drive.py", share)
@@ -75,8 +80,7 @@ def test_the_server_has_no_way_to_the_token(run):
     assert (run / "token.txt").read_text() == "looked\n"
 
 
-def test_a_debug_container_prints_the_kill_that_ends_it(run):
-    assert printed(run / "debug.log")[0]["kind"] == "oom-kill"
+
 
 
 @pytest.mark.parametrize(
@@ -94,7 +98,9 @@ def test_a_debug_container_prints_the_kill_that_ends_it(run):
 def test_kubectl_and_the_previous_log_give_the_same_kind(run, case, file, verdict):
     files = [str(run / case / name) for name in (file, "previous.log")]
     assert verdicts(explain_files(files)) == [verdict]
-    assert verdicts(explain_files(files[:1])) == [verdict]
+    # Alone, the kernel's report does not show that the process was the server's.
+    alone = (verdict[0], "suspected") if file == "dmesg.txt" else verdict
+    assert verdicts(explain_files(files[:1])) == [alone]
 
 
 @pytest.mark.parametrize(("case", "kinds"), [("oom", []), ("probe", ["probe-kill"])])

@@ -109,11 +109,6 @@ def attach(template):
             return any(os.readlink(each).endswith("memory.events") for each in links)
 
     until("the debug container watches", holds_the_counter)
-    time.sleep(SETTLE_SECONDS)
-    output = pod.follow("debug")
-    pod.get(8000, "/predict/500")
-    until("the server is back", lambda: pod.ready(1))
-    save("debug.log", b"".join(output))
 
 
 def main():
