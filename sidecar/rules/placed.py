@@ -7,6 +7,7 @@ from sidecar.model.findings import Draft
 from sidecar.model.kinds import Kind, Platform
 from sidecar.model.timeline import Timeline
 from sidecar.rules.base import annotates
+from sidecar.rules.causes import EXHAUSTION
 
 SETTING = "{setting}"  # in a fix: the limit behind its kind
 
@@ -20,10 +21,13 @@ class Placed:
     systemd: str
     shell: str
 
+    def in_containers(self) -> str:
+        return f"{self.compose} in compose, or {self.kubernetes} in Kubernetes"
+
     def word(self, timeline: Timeline, **values: object) -> str:
         placement = timeline.latest(Placement)
         if placement is None or placement.platform is Platform.UNKNOWN:
-            text = f"{self.compose} in compose, or {self.kubernetes} in Kubernetes"
+            text = self.in_containers()
         else:
             text = getattr(self, placement.platform.value)
         return text.format(**values)
@@ -89,5 +93,12 @@ _BY_KIND = {
 
 @annotates(*_BY_KIND, on=[Placement])
 def name_the_setting(draft: Draft, timeline: Timeline) -> Draft:
-    setting = _BY_KIND[draft.kind].word(timeline)
+    placed, placement = _BY_KIND[draft.kind], timeline.latest(Placement)
+    setting = placed.word(timeline)
+    # These limits are met again, and sooner, once a server that was tried out is deployed.
+    if draft.kind in EXHAUSTION and placement:
+        if placement.platform in (Platform.SHELL, Platform.SYSTEMD):
+            setting += f" ({placed.in_containers().format()})"
+        elif placement.platform is Platform.COMPOSE:
+            setting += f" (in Kubernetes, {placed.kubernetes})"
     return replace(draft, fix=tuple(each.replace(SETTING, setting) for each in draft.fix))

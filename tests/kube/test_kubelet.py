@@ -80,9 +80,6 @@ def test_the_server_has_no_way_to_the_token(run):
     assert (run / "token.txt").read_text() == "looked\n"
 
 
-
-
-
 @pytest.mark.parametrize(
     ("case", "file", "verdict"),
     [
