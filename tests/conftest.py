@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 pytest.register_assert_rewrite("tests.lab")
@@ -13,6 +15,8 @@ MARKERS = {
 
 
 def pytest_configure(config):
+    # A background job starts with SIGINT ignored, which every process of a test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
 
