@@ -111,6 +111,7 @@ class Exit(Fact):
     respawn: Respawn = Respawn.USUALLY
     respawn_within: float = 15.0
     routine_signals: tuple[int, ...] = ()  # how this server ends a worker on purpose
+    routine_codes: tuple[int, ...] = ()
 
     @property
     def series(self) -> Hashable:

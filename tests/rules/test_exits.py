@@ -185,6 +185,16 @@ def test_with_no_status_a_reload_is_no_finding():
     assert story.findings == []
 
 
+@pytest.mark.parametrize("logged", [False, True])
+def test_a_status_that_is_routine_for_this_server_is_a_crash_only_if_it_says_so(logged):
+    story = Story(ONE)
+    pid = story.exit(ONE, code=1, routine_codes=(1,), respawn=Respawn.ALWAYS).pid
+    if logged:
+        story.log(Says.WORKER_DIED, pid=pid)
+    story.wait(30)
+    assert story.verdicts == ([("worker-crash", "certain")] if logged else [])
+
+
 def test_a_helper_is_not_a_worker():
     story = Story(ONE, "child:ffmpeg:1")
     story.exit("child:ffmpeg:1", signal=9, helper=True)

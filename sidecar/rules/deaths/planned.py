@@ -21,8 +21,13 @@ OVERLAP_SECONDS = 35.0  # a reload starts the new workers, then gives the old on
 
 
 def ended_cleanly(death: Death) -> bool:
-    routine = death.exit.routine_signals if death.exit else ()
-    return death.code in _CLEAN_CODES or death.signal in _ASKED_TO_STOP.union(routine)
+    return death.code in _CLEAN_CODES or death.signal in _ASKED_TO_STOP or _is_routine(death)
+
+
+def _is_routine(death: Death) -> bool:
+    """Whether it ended as this server's workers do on purpose, which a crash may too."""
+    fact = death.exit
+    return bool(fact and (death.signal in fact.routine_signals or death.code in fact.routine_codes))
 
 
 def was_planned(death: Death, scene: Scene) -> bool:
@@ -32,7 +37,7 @@ def was_planned(death: Death, scene: Scene) -> bool:
         return False
     if death.exit is None:
         return _logged_as_planned(death, scene)
-    if death.exit.routine_signals and _surprised_the_server(death, scene):
+    if (death.exit.routine_signals or _is_routine(death)) and _surprised_the_server(death, scene):
         return False
     if ended_cleanly(death):
         return True

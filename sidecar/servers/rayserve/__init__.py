@@ -32,6 +32,7 @@ DEPLOYMENT_OPTIONS = (
     Option("health_check_timeout_s", means=Means.WORKER_TIMEOUT),
     Option("graceful_shutdown_timeout_s", means=Means.DRAIN),
 )
+KILLED = (1,)  # the status of an actor that `ray.kill` ends, as at every scale-down and stop
 
 
 def recognise(process: Process, family: Sequence[Process]) -> bool:
@@ -50,11 +51,13 @@ def identify(process: Process) -> Role:
         if actor.startswith("ray::ServeReplica:"):
             # While it runs a call, the method's name follows a dot.
             name = actor.removeprefix("ray::ServeReplica:").partition(".")[0].replace(":", "/")
-            return Role("replica", name, None, Respawn.ALWAYS, REPLACED_WITHIN)
+            return Role(
+                "replica", name, None, Respawn.ALWAYS, REPLACED_WITHIN, routine_codes=KILLED
+            )
         if actor.startswith(("ray::ProxyActor", "ray::HTTPProxyActor")):
-            return Role("proxy", "", 0, Respawn.ALWAYS, REPLACED_WITHIN)
+            return Role("proxy", "", 0, Respawn.ALWAYS, REPLACED_WITHIN, routine_codes=KILLED)
         if actor.startswith("ray::ServeController"):
-            return Role("controller", "", 0, Respawn.ALWAYS, REPLACED_WITHIN)
+            return Role("controller", "", 0, Respawn.ALWAYS, REPLACED_WITHIN, routine_codes=KILLED)
     if (name := program(process.argv)) in ("raylet", "gcs_server"):
         return Role(name.replace("_", "-"), "", 0, Respawn.NEVER)
     return identify_vllm(process) or HELPER

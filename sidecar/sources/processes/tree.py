@@ -197,6 +197,7 @@ class Tree:
             respawn=role.respawn,
             respawn_within=role.respawn_within,
             routine_signals=role.routine_signals,
+            routine_codes=role.routine_codes,
         )
         self._context.emit(_with_status(fact, status))
         self._remove(member, None if helper else fact.subject)
