@@ -37,6 +37,8 @@ def reached(timeline: Timeline) -> Iterator[Draft]:
     running = server is not None and server.running
     for history in timeline.histories(LimitUse).values():
         use = history[-1]
+        if not use.needed:
+            continue
         if use.refusals:
             yield from _refused(history)
         elif _is_full(use) and running:
@@ -113,7 +115,7 @@ def _full(use: LimitUse) -> Draft:
         subject=f"limit:{use.resource}:{use.path}",
         kind=kind,
         confidence=Confidence.CERTAIN,
-        severity=Severity.CRITICAL if use.needed else Severity.INFO,
+        severity=Severity.CRITICAL,
         first_seen=use.time,
         last_seen=use.time,
         worker=use.worker,
@@ -146,7 +148,7 @@ def _refused(history: Sequence[LimitUse]) -> Iterator[Draft]:
 def _filling(use: LimitUse, timeline: Timeline) -> Iterator[Draft]:
     times = (timeline.now - GROWTH_WINDOW * thirds / 3 for thirds in (3, 2, 1, 0))
     marks = [mark for time in times if (mark := timeline.at(LimitUse, time, use.series))]
-    if len(marks) < 4 or not use.needed or any(b.used <= a.used for a, b in pairwise(marks)):
+    if len(marks) < 4 or any(b.used <= a.used for a, b in pairwise(marks)):
         return
     rise = use.used - marks[0].used
     left = (use.limit - use.used) * GROWTH_WINDOW / rise

@@ -87,7 +87,7 @@ def test_the_reporters_set_up(in_code, told, tmp_path):
         replies = burst(server, "/swallow")
         assert {reply.status for reply in replies} == {200}
         assert any("sorry" in reply.text for reply in replies)
-        sidecar.wait_for("load-shedding")
+        sidecar.wait_for("load-shedding", lambda found: told in found["fix"][0])
         fix = sidecar.only_finding("load-shedding")["fix"][0]
         assert "max_latency_ms of runner model" in fix
         assert told in fix

@@ -36,7 +36,7 @@ def test_full_is_a_finding_and_nearly_full_but_level_is_not(resource, limit, ful
 def test_another_tenants_full_disk_is_no_finding():
     story = Story(ONE)
     use(story, Resource.DISK, MIB, MIB, path="/backup", needed=False)
-    assert story.findings == []
+    assert story.engine.diagnosis().findings == ()
 
 
 @pytest.mark.parametrize("refusals", [2, 0])

@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import tempfile
 import threading
 from contextlib import closing, contextmanager
 
@@ -22,15 +23,19 @@ def _look_often(monkeypatch):
 
 @contextmanager
 def small_disk(folder):
-    mounted = subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", folder], check=False
-    )
-    if mounted.returncode:
-        missing("needs the right to mount a tmpfs")
-    try:
-        yield
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
+    """Mounted under /dev, where no other test's sidecar takes it for its server's disk."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as point:
+        mount = ["mount", "-t", "tmpfs", "-o", "size=1m", "tmpfs", point]
+        if subprocess.run(mount, check=False).returncode:
+            missing("needs the right to mount a tmpfs")
+        try:
+            folder.rmdir()
+            folder.symlink_to(point)
+            yield
+        finally:
+            subprocess.run(["umount", "--lazy", point], check=True)
+            folder.unlink()
+            folder.mkdir()
 
 
 def with_a_kill(folder):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sidecar.model.advice import Case, Fix, if_out_of_memory, within
 from sidecar.model.kinds import Kind
@@ -15,6 +16,8 @@ _UVICORN_FLAGS_SINCE = "1.2.13"
 
 
 def _shedding(case: Case, runners: bool) -> Iterator[str]:
+    if case.name is None:  # an API server only passes a runner's refusal on
+        case = replace(case, draft=replace(case.draft, worker=None))
     setting = case.setting("max_latency_ms")
     present = case.number("max_latency_ms") or 0
     advised = AMPLE_LATENCY_MS if present <= AMPLE_LATENCY_MS / 2 else int(3 * present)

@@ -82,15 +82,16 @@ def _survey(target: Target) -> dict[str, bool]:
     mounts = {mount.point: mount for mount in cgroups.mounts(Path(f"/proc/{pid}/mountinfo"))}
     # In a container every volume was put there for the server. A host has other tenants.
     contained = "/" in mounts and mounts["/"].kind == "overlay"
-    with suppress(OSError):
-        contained |= os.readlink(f"/proc/{pid}/ns/mnt") != os.readlink("/proc/self/ns/mnt")
+    shared = {mount.device for mount in cgroups.mounts(Path("/proc/self/mountinfo"))}
     named = {_mount_of(path, list(mounts)) for path in _named_paths(target)}
     by_device: dict[str, str] = {}
     for point in sorted(mounts, key=lambda point: (point not in named, len(point))):
         if _STORAGE.fullmatch(mounts[point].kind) and not _NOT_DATA.match(point):
             by_device.setdefault(mounts[point].device, point)
     chosen = islice(by_device.values(), MAX_FILE_SYSTEMS)
-    return {point: contained or point in named for point in chosen}
+    return {
+        point: contained or point in named or mounts[point].device not in shared for point in chosen
+    }
 
 
 def _named_paths(target: Target) -> Iterator[str]:
