@@ -83,7 +83,8 @@ def test_the_server_notices_nothing(mode, tmp_path):
             outlets.close()
             server.burst(100, "/predict", {"fail": 1})  # something to store and to send
             failing = {"store", "webhook", "spans"}
-            wait_until(lambda: failing <= blind(), lambda: f"{failing} in {blind()}", every=0.5)
+            # A webhook is given up only after 91 s of retries.
+            wait_until(lambda: failing <= blind(), lambda: f"{failing} in {blind()}", 140, 0.5)
             goes_on()
 
         assert set(statuses) == {200}
