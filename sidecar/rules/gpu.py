@@ -90,9 +90,8 @@ def faults(timeline: Timeline) -> Iterator[Draft]:
 def _device_faults(history: Sequence[Gpu], timeline: Timeline) -> Iterator[Draft]:
     for before, gpu in pairwise(history):
         if gpu.lost and not before.lost and before.ours is not False:
-            summary = f"GPU {gpu.index} is lost: it has fallen off the bus, or needs a reset."
-            seen, lasts = "NVML can no longer reach it", history[-1].lost
-            draft = _draft(Kind.GPU_FAULT, f"lost:{gpu.index}", gpu.time, summary, seen, sure=True)
+            lasts = history[-1].lost
+            draft = _lost(gpu, "NVML can no longer reach it")
             yield replace(draft, ongoing=lasts, failing=lasts and bool(before.ours))
         if before.uncorrected_errors is None or gpu.uncorrected_errors is None:
             continue
@@ -105,10 +104,13 @@ def _device_faults(history: Sequence[Gpu], timeline: Timeline) -> Iterator[Draft
             subject = f"ecc:{gpu.index}:{gpu.uncorrected_errors}"
             yield _draft(Kind.GPU_FAULT, subject, gpu.time, summary, seen, sure=bool(ours))
     if history[0].lost and history[-1].lost and history[-1].ours is not False:
-        gpu, seen = history[-1], "NVML cannot reach it"
-        summary = f"GPU {gpu.index} is lost: it has fallen off the bus, or needs a reset."
-        draft = _draft(Kind.GPU_FAULT, f"lost:{gpu.index}", gpu.time, summary, seen, sure=True)
-        yield replace(draft, ongoing=True, failing=bool(gpu.ours))
+        gpu = history[-1]
+        yield replace(_lost(gpu, "NVML cannot reach it"), ongoing=True, failing=bool(gpu.ours))
+
+
+def _lost(gpu: Gpu, seen: str) -> Draft:
+    summary = f"GPU {gpu.index} is lost: it has fallen off the bus, or needs a reset."
+    return _draft(Kind.GPU_FAULT, f"lost:{gpu.index}", gpu.time, summary, seen, sure=True)
 
 
 @rule(on=[Sign, Exit])
