@@ -12,6 +12,7 @@ from sidecar.model.profile import Process, Profile, Role
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
 from sidecar.model.words import SIGNAL_NUMBERS
+from sidecar.servers.fixes import pool_sizing
 from sidecar.servers.scripts import file_using, is_child_of_main, is_spawned
 from sidecar.servers.source_code import Code
 
@@ -68,19 +69,13 @@ LOG = LogFormat(
 
 _WORKERS = "LitServer's workers_per_device{now:workers_per_device}"
 _BATCH = "max_batch_size{now:max_batch_size}"
-_SMALLER = f"Lower {_WORKERS}, as each holds a copy of the model, or {_BATCH}."
-_THREADS = f"Keep {_WORKERS} times OMP_NUM_THREADS within the cores that it may use."
 _RESTART = (
     "Pass restart_workers=True to LitServer{now:restart_workers}: without it one dead worker stops "
     "the server, which hangs for 30 s first."
 )
 
 FIXES = (
-    Fix(Kind.OOM_KILL, _SMALLER),
-    Fix(Kind.MEMORY_PRESSURE, _SMALLER),
-    Fix(Kind.GPU_OOM, _SMALLER),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *pool_sizing(workers=_WORKERS, holds="the model", batch=_BATCH, batch_wait="batch_timeout"),
     Fix(Kind.WORKER_CRASH, _RESTART),
     Fix(Kind.WORKER_LOST, _RESTART),
     Fix(
@@ -97,7 +92,6 @@ FIXES = (
         Kind.PROBE_KILL,
         "Nothing answers until every setup() is done: add a startupProbe on /health.",
     ),
-    Fix(Kind.OVERLOAD, f"Raise {_WORKERS} if cores are idle, or set batch_timeout and {_BATCH}."),
     Fix(
         Kind.REQUEST_TIMEOUT,
         f"These waited in the queue: raise {_WORKERS} or {_BATCH}, or let them wait longer with "

@@ -12,6 +12,7 @@ from sidecar.model.probes import Measure
 from sidecar.model.profile import Process, Profile, Role, program
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
+from sidecar.servers.fixes import pool_sizing
 from sidecar.servers.scripts import is_child_of_main, is_spawned
 
 
@@ -96,8 +97,6 @@ LOG = LogFormat(
 
 _WORKERS = "parallel_workers{now:parallel_workers} in settings.json"
 _BATCH = "max_batch_size{now:max_batch_size} in model-settings.json"
-_SMALLER = f"Lower {_WORKERS}, as each holds a copy of every model, or {_BATCH}."
-_THREADS = f"Keep {_WORKERS} times OMP_NUM_THREADS within the cores that it may use."
 
 
 def _after_a_crash(case: Case) -> Iterator[str]:
@@ -106,11 +105,7 @@ def _after_a_crash(case: Case) -> Iterator[str]:
 
 
 FIXES = (
-    Fix(Kind.OOM_KILL, _SMALLER),
-    Fix(Kind.MEMORY_PRESSURE, _SMALLER),
-    Fix(Kind.GPU_OOM, _SMALLER),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *pool_sizing(workers=_WORKERS, holds="every model", batch=_BATCH, batch_wait="max_batch_time"),
     Fix(
         Kind.DISK_FULL, "Packed environments are extracted to environments_dir: give it more room."
     ),
@@ -144,7 +139,6 @@ FIXES = (
         Kind.SLOW_START,
         "Bake the model's packages into the image, in place of an environment_tarball.",
     ),
-    Fix(Kind.OVERLOAD, f"Raise {_WORKERS} if cores are idle, or set max_batch_time and {_BATCH}."),
     Fix(
         Kind.KEEPALIVE_RACE,
         "Set timeout_keep_alive under _custom_rest_server_settings in settings.json.",

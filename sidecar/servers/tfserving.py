@@ -12,6 +12,7 @@ from sidecar.model.probes import Measure
 from sidecar.model.profile import Process, Profile, flag, program
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
+from sidecar.servers.fixes import fewer_threads
 
 METRICS_PATH = "/monitoring/prometheus/metrics"
 
@@ -124,8 +125,7 @@ FIXES = (
     Fix(Kind.OOM_KILL, _MEMORY),
     Fix(Kind.MEMORY_PRESSURE, _MEMORY),
     Fix(Kind.MEMORY_GROWTH, "If it grows with each new model version, set MALLOC_ARENA_MAX=2."),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *fewer_threads(_THREADS),
     Fix(
         Kind.PID_LIMIT,
         "Lower --rest_api_num_threads{now:--rest_api_num_threads} and --grpc_max_threads.",

@@ -123,6 +123,13 @@ def test_a_fix_names_the_setting_and_its_present_value(server, main, kind, said)
     assert said in Reading(PROFILES[server], main).fix(kind)
 
 
+@pytest.mark.parametrize("server", ["llamacpp", "ollama", "vllm", "mlserver", "gunicorn"])
+def test_advice_on_threads_also_serves_a_quota_that_nothing_enforces(server):
+    reading = Reading(PROFILES[server], Fake("server"))
+    assert "cores" in reading.fix(Kind.CPU_ABOVE_QUOTA)
+    assert reading.fix(Kind.CPU_ABOVE_QUOTA) == reading.fix(Kind.CPU_OVERSUBSCRIBED)
+
+
 def test_a_ray_config_file_overrides_the_decorator():
     config = "applications: [{deployments: [{name: Model, num_replicas: 4}]}]"
     main = Fake("python /bin/serve run serve.yaml", files={"serve.yaml": config})

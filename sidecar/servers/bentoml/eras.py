@@ -7,6 +7,7 @@ from sidecar.model.kinds import Kind
 from sidecar.model.processes import role_of
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
+from sidecar.servers.fixes import Advice
 
 _HAS_RUNNERS = {"runner": True, "api_server": True, "service": False}
 _LABELS = {True: "With runners (1.0 and 1.1)", False: "With services (1.2 and later)"}
@@ -25,7 +26,7 @@ def has_runners(case: Case) -> bool | None:
     return within(case.version, before="1.2") if case.version else None
 
 
-def by_era(advice: Callable[[Case, bool], Iterable[str]]) -> Callable[[Case], Iterable[str]]:
+def by_era(advice: Callable[[Case, bool], Iterable[str]]) -> Advice:
     """A scrap of log may not tell which it is. Then both are given, each with its label."""
 
     def word(case: Case) -> Iterable[str]:

@@ -4,10 +4,11 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sidecar.model.advice import Case, Fix, if_out_of_memory, within
+from sidecar.model.advice import Case, Fix, within
 from sidecar.model.kinds import Kind
 from sidecar.servers.bentoml.eras import by_era, either
 from sidecar.servers.bentoml.settings import UVICORN
+from sidecar.servers.fixes import fewer_threads, less_memory
 
 # Verified on the founding burst: 250 ms failed 240 requests of 300, and this none.
 AMPLE_LATENCY_MS = 10_000
@@ -142,12 +143,8 @@ FIXES = (
         Fix(kind, by_era(_not_replaced), since=NO_RESPAWN_SINCE)
         for kind in (Kind.OOM_KILL, Kind.WORKER_CRASH, Kind.WORKER_LOST)
     ),
-    *(Fix(kind, by_era(_memory)) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
-    Fix(Kind.WORKER_CRASH, if_out_of_memory(by_era(_memory))),
-    *(
-        Fix(kind, by_era(_threads))
-        for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
-    ),
+    *less_memory(by_era(_memory)),
+    *fewer_threads(by_era(_threads)),
     _concurrency(Kind.OVERLOAD),
     Fix(Kind.KEEPALIVE_MID_REQUEST, _timer_fires_in_a_request),
     Fix(

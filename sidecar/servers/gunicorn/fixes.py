@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from sidecar.model.advice import Case, Fix, if_out_of_memory
+from sidecar.model.advice import Case, Fix
 from sidecar.model.kinds import Kind
 from sidecar.model.settings import UNKNOWN
+from sidecar.servers.fixes import fewer_threads, less_memory
 
 
 def _is_async(case: Case) -> bool | None:
@@ -60,12 +61,8 @@ FIXES = (
     Fix(Kind.WORKER_TIMEOUT, _timeout),
     Fix(Kind.WORKER_HANG, _hang),
     Fix(Kind.OVERLOAD, _overload),
-    *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
-    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
-    *(
-        Fix(kind, _THREADS)
-        for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
-    ),
+    *less_memory(_memory),
+    *fewer_threads(_THREADS),
     Fix(
         Kind.MEMORY_GROWTH,
         "Until the leak is mended, recycle workers with --max-requests{now:--max-requests}, as in "

@@ -11,6 +11,7 @@ from sidecar.model.probes import Measure
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, flag, program
 from sidecar.model.settings import Means
+from sidecar.servers.fixes import fewer_threads
 from sidecar.servers.llamacpp.log import LOG
 
 OPTIONS = (
@@ -77,8 +78,7 @@ FIXES = (
         "The weights are mapped from their file, and are read again when they do not fit: "
         f"raise the limit by the file's size, use a smaller quantisation, or lower {_CONTEXT}.",
     ),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *fewer_threads(_THREADS),
     Fix(Kind.IDLE_SPIN, "Have threads sleep while they wait: --poll 0."),
     Fix(Kind.WORKER_CRASH, _RESTART),
     Fix(Kind.WORKER_LOST, _RESTART),

@@ -12,6 +12,7 @@ from sidecar.model.profile import HELPER, Process, Profile, Role, flag, program
 from sidecar.model.settings import Means
 from sidecar.model.signs import Says, Sign
 from sidecar.model.words import SIGNAL_NUMBERS
+from sidecar.servers.fixes import fewer_threads
 from sidecar.servers.ollama.log import LOG
 
 MAX_MANIFESTS = 200  # read to find the name of a runner's model
@@ -67,8 +68,7 @@ FIXES = (
         "A lower OLLAMA_KEEP_ALIVE{now:OLLAMA_KEEP_ALIVE} ends idle runners sooner.",
     ),
     Fix(Kind.DISK_FULL, "Free space with ollama rm, or move OLLAMA_MODELS{now:OLLAMA_MODELS}."),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *fewer_threads(_THREADS),
     Fix(
         Kind.WORKER_CRASH,
         "The next request starts a new runner. OLLAMA_DEBUG=1 logs more of its end.",

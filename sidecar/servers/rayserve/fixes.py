@@ -2,6 +2,7 @@
 
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
+from sidecar.servers.fixes import fewer_threads
 
 _REPLICAS = "num_replicas{now:num_replicas}"
 _ONGOING = "max_ongoing_requests{now:max_ongoing_requests}"
@@ -29,8 +30,7 @@ FIXES = (
     ),
     Fix(Kind.PID_LIMIT, "Ray starts a process for each of the host's cores: give it --num-cpus."),
     Fix(Kind.DISK_FULL, "Logs and spilled objects go under RAY_TMPDIR: put it on a larger volume."),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *fewer_threads(_THREADS),
     Fix(Kind.WORKER_CRASH, _REPLACED),
     Fix(Kind.WORKER_LOST, "Run ray status: a new replica needs free CPUs or GPUs to be scheduled."),
     Fix(

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from sidecar.model.advice import Case, Fix, if_out_of_memory, within
+from sidecar.model.advice import Case, Fix, within
 from sidecar.model.kinds import Kind
+from sidecar.servers.fixes import fewer_threads, less_memory
 from sidecar.servers.torchserve.polling import CANCEL_BUG
 
 _YAML = "in the model's YAML file"
@@ -102,12 +103,8 @@ FIXES = (
         'says "has no worker to serve" when that queue is full.',
     ),
     *(Fix(kind, _more_workers) for kind in (Kind.LOAD_SHEDDING, Kind.OVERLOAD)),
-    *(Fix(kind, _memory) for kind in (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)),
-    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
-    *(
-        Fix(kind, _THREADS)
-        for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
-    ),
+    *less_memory(_memory),
+    *fewer_threads(_THREADS),
     *(
         Fix(
             kind,

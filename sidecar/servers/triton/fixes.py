@@ -2,6 +2,7 @@
 
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
+from sidecar.servers.fixes import fewer_threads
 
 _COUNT = "instance_group.count{now:count}"
 _BATCH = "max_batch_size{now:max_batch_size}"
@@ -29,8 +30,7 @@ FIXES = (
         f"Each Python instance passes its tensors through /dev/shm: enlarge it, or lower {_COUNT}, "
         f"{_BATCH} or --backend-config python,shm-default-byte-size.",
     ),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *fewer_threads(_THREADS),
     Fix(Kind.PID_LIMIT, f"Lower {_COUNT}, --http-thread-count or OMP_NUM_THREADS."),
     Fix(Kind.WORKER_CRASH, _RECOVER),
     Fix(Kind.WORKER_LOST, _RECOVER),

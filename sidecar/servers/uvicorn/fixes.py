@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from sidecar.model.advice import Case, Fix, if_out_of_memory
+from sidecar.model.advice import Case, Fix
 from sidecar.model.kinds import Kind
+from sidecar.servers.fixes import MEMORY_KINDS, fewer_threads, less_memory
 
 
 def _own(kind: Kind, text: str) -> Fix:
@@ -16,7 +17,6 @@ def _memory(case: Case) -> Iterator[str]:
         yield case.fill("Lower --workers{now:--workers}: each loads its own copy of the model.")
 
 
-_MEMORY_KINDS = (Kind.OOM_KILL, Kind.MEMORY_PRESSURE, Kind.GPU_OOM)
 _AT_ONCE = "Bound the requests in memory at once with --limit-concurrency{now:--limit-concurrency}."
 _THREADS = (
     "Set OMP_NUM_THREADS{now:OMP_NUM_THREADS} so that it times --workers{now:--workers} fits the "
@@ -24,13 +24,9 @@ _THREADS = (
 )
 
 FIXES = (
-    *(Fix(kind, _memory) for kind in _MEMORY_KINDS),
-    Fix(Kind.WORKER_CRASH, if_out_of_memory(_memory)),
-    *(_own(kind, _AT_ONCE) for kind in _MEMORY_KINDS),
-    *(
-        _own(kind, _THREADS)
-        for kind in (Kind.CPU_ABOVE_QUOTA, Kind.CPU_THROTTLING, Kind.CPU_OVERSUBSCRIBED)
-    ),
+    *less_memory(_memory),
+    *(_own(kind, _AT_ONCE) for kind in MEMORY_KINDS),
+    *fewer_threads(_THREADS, server="uvicorn"),
     _own(
         Kind.MEMORY_GROWTH,
         "Until the leak is mended, recycle workers with --limit-max-requests"

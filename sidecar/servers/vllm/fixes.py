@@ -2,6 +2,7 @@
 
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
+from sidecar.servers.fixes import fewer_threads
 
 _SHARE = "--gpu-memory-utilization{now:--gpu-memory-utilization}"
 _SEQUENCES = "--max-num-seqs{now:--max-num-seqs}"
@@ -37,8 +38,7 @@ FIXES = (
     Fix(Kind.SHM_EXHAUSTED, f"The ranks of {_RANKS} talk through /dev/shm: give it 2 GiB or more."),
     Fix(Kind.PID_LIMIT, "Start fewer threads: OMP_NUM_THREADS=1, TOKENIZERS_PARALLELISM=false."),
     Fix(Kind.DISK_FULL, "Put --download-dir (or HF_HOME) and VLLM_CACHE_ROOT on a larger volume."),
-    Fix(Kind.CPU_THROTTLING, _THREADS),
-    Fix(Kind.CPU_OVERSUBSCRIBED, _THREADS),
+    *fewer_threads(_THREADS),
     Fix(Kind.IDLE_SPIN, "Set VLLM_SLEEP_WHEN_IDLE=1.", since="0.9.1", before="0.18"),
     Fix(Kind.WORKER_CRASH, _RESTART),
     Fix(Kind.WORKER_LOST, _RESTART),
