@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sidecar.model.options import Found, Option
 from sidecar.model.profile import Process, flag
 from sidecar.model.settings import Means
+from sidecar.servers.source_code import scalars
 from sidecar.servers.yaml_file import read_yaml
 
 
@@ -23,9 +24,5 @@ def dashed(
 def flags_in_yaml(process: Process) -> Mapping[str, Found]:
     """The file of `--config`, whose keys are flags without their dashes."""
     path = flag(process.argv, "--config")
-    given = read_yaml(process, path) if path else None
-    return {
-        f"--{str(key).replace('_', '-')}": (str(value), str(path))
-        for key, value in (given or {}).items()
-        if isinstance(value, str | int | float)
-    }
+    given = scalars(read_yaml(process, path) or {}, path) if path else {}
+    return {f"--{key.replace('_', '-')}": found for key, found in given.items()}

@@ -97,8 +97,7 @@ FIXES = (
     Fix(
         Kind.WORKER_CRASH,
         f"With more than one in {_WORKERS}, KServe kills a worker that is silent for 5 s, "
-        "even while "
-        "it imports, and no flag changes that: use --workers 1 and more replicas.",
+        "even while it imports, and no flag changes that: use --workers 1 and more replicas.",
     ),
     Fix(Kind.WORKER_TIMEOUT, "No flag changes the 5 s limit: use --workers 1 and more replicas."),
     Fix(Kind.EVENT_LOOP_BLOCKED, _OFF_THE_LOOP),

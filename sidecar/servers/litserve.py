@@ -13,7 +13,7 @@ from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
 from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.servers.fixes import pool_sizing
-from sidecar.servers.scripts import file_using, is_child_of_main, is_spawned
+from sidecar.servers.scripts import file_using, is_child_of_main, is_fork, is_spawned
 from sidecar.servers.source_code import Code
 
 # Keyword arguments of LitServer, of its run(), and of the LitAPI, whose class may have any name.
@@ -49,10 +49,7 @@ LOG = LogFormat(
         Message("Swagger UI is available at", Says.READY),
         Message("Shutting down LitServe...", Says.STOPPING),
         Message("died; shutting down", Says.WORKER_DIED),
-        Message(
-            "is dead. Restarting it",
-            Says.WORKER_DIED,
-        ),
+        Message("is dead. Restarting it", Says.WORKER_DIED),
         Message("Did not terminate gracefully", Says.AFTERMATH),
         Message("Error setting up worker", Kind.MODEL_LOAD_FAILURE),
         Message("One or more workers failed to start", Kind.MODEL_LOAD_FAILURE),
@@ -113,12 +110,12 @@ FIXES = (
 
 
 def identify(process: Process) -> Role | None:
-    if process.parent is None or not is_child_of_main(process):
+    if not is_child_of_main(process):
         return None
     if is_spawned(process):
         return Role("inference")
     # The queue manager and the HTTP servers, which look alike and are never replaced.
-    return Role("frontend", respawn=Respawn.NEVER) if process.argv == process.parent.argv else None
+    return Role("frontend", respawn=Respawn.NEVER) if is_fork(process) else None
 
 
 PROFILE = Profile(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from sidecar.model.advice import Case, Fix
 from sidecar.model.kinds import Kind
 from sidecar.model.messages import LogFormat, Message
-from sidecar.model.options import Found, Option
+from sidecar.model.options import Option
 from sidecar.model.polling import Metric, Polling, Route
 from sidecar.model.probes import Measure
 from sidecar.model.profile import Process, Profile, Role, program
@@ -14,6 +14,7 @@ from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
 from sidecar.servers.fixes import pool_sizing
 from sidecar.servers.scripts import is_child_of_main, is_spawned
+from sidecar.servers.source_code import scalars
 
 
 def _option(name: str, default: str | None = None, means: Means | None = None) -> Option:
@@ -36,15 +37,11 @@ MODEL_OPTIONS = (
 def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
     folder = main.argv[-1].rstrip("/")
     for file, options in (("settings.json", OPTIONS), ("model-settings.json", MODEL_OPTIONS)):
-        given = _numbers_in(main, f"{folder}/{file}")
+        path = f"{folder}/{file}"
+        given = scalars(json.loads(main.read(path) or "{}"), path)
         for option in options:
             # Here the file beats the variable.
             yield from option.settle(given.get(option.name), option.in_environment(main.environ()))
-
-
-def _numbers_in(main: Process, path: str) -> dict[str, Found]:
-    table = json.loads(main.read(path) or "{}")
-    return {k: (str(v), path) for k, v in table.items() if isinstance(v, int | float | str)}
 
 
 POLLING = Polling(
@@ -128,8 +125,7 @@ FIXES = (
     Fix(
         Kind.MODEL_LOAD_FAILURE,
         "Check implementation and parameters.uri in model-settings.json. MLServer exits with "
-        "status "
-        "0 after this, so a restart-on-failure policy does not notice.",
+        "status 0 after this, so a restart-on-failure policy does not notice.",
     ),
     Fix(
         Kind.PROBE_KILL,

@@ -29,6 +29,10 @@ def is_child_of_main(process: Process) -> bool:
     return process.parent is not None and process.parent.parent is None
 
 
+def is_fork(process: Process) -> bool:
+    return process.parent is not None and process.parent.argv == process.argv
+
+
 def own_files(process: Process) -> Iterator[tuple[str, str]]:
     """The path and text of the script that is run, then of its neighbours that it imports."""
     if not is_python(process):

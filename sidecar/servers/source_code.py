@@ -115,6 +115,14 @@ def plain(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def scalars(table: Mapping[Any, object], origin: str) -> dict[str, Found]:
+    return {
+        str(key): (plain(value), origin)
+        for key, value in table.items()
+        if isinstance(value, str | int | float)
+    }
+
+
 def last_name(node: ast.expr) -> str | None:
     """`run` for `uvicorn.run`."""
     return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", None)

@@ -69,12 +69,11 @@ def _runners(code: Code) -> Iterator[Definition]:
 
 def _services(code: Code) -> Iterator[Definition]:
     for node in ast.walk(code.tree):
-        for decorator in node.decorator_list if isinstance(node, ast.ClassDef) else ():
+        if not isinstance(node, ast.ClassDef):
+            continue
+        for decorator in node.decorator_list:
             call = decorator if isinstance(decorator, ast.Call) else None
-            if (
-                isinstance(node, ast.ClassDef)
-                and last_name(call.func if call else decorator) == "service"
-            ):
+            if last_name(call.func if call else decorator) == "service":
                 name = (_given_name(code, call) if call else None) or node.name
                 apis = tuple(
                     api

@@ -7,6 +7,7 @@ from sidecar.model.profile import Process, Profile, Role, program
 from sidecar.servers.gunicorn.fixes import FIXES
 from sidecar.servers.gunicorn.log import LOG
 from sidecar.servers.gunicorn.settings import TRAPS, read_settings
+from sidecar.servers.scripts import is_child_of_main
 
 
 def _is_gunicorn(process: Process) -> bool:
@@ -19,8 +20,7 @@ def recognise(process: Process, family: Sequence[Process]) -> bool:
 
 
 def identify(process: Process) -> Role | None:
-    master = process.parent
-    if master is None or master.parent is not None or not _is_gunicorn(process):
+    if not is_child_of_main(process) or not _is_gunicorn(process):
         return None
     return Role("worker", respawn=Respawn.ALWAYS, respawn_within=5.0)
 

@@ -13,6 +13,7 @@ from sidecar.model.profile import Process, Profile, Role, flag, program
 from sidecar.model.settings import Means
 from sidecar.servers.fixes import fewer_threads
 from sidecar.servers.llamacpp.log import LOG
+from sidecar.servers.scripts import is_fork
 
 OPTIONS = (
     Option("--port", "8080", env=("LLAMA_ARG_PORT",)),
@@ -137,7 +138,7 @@ def is_server(process: Process) -> bool:
 
 def identify(process: Process) -> Role | None:
     alias = flag(process.argv, "--alias") if is_server(process) else None
-    if not alias or (process.parent and process.parent.argv == process.argv):
+    if not alias or is_fork(process):
         return None
     return Role("model", alias, 0, Respawn.NEVER)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
@@ -84,8 +85,7 @@ FIXES = (
     Fix(
         Kind.MODEL_RELOAD_STALL,
         f"Raise OLLAMA_KEEP_ALIVE{{now:OLLAMA_KEEP_ALIVE}} (-1 is for ever) and {_LOADED}, "
-        "and have "
-        "all callers send the same num_ctx: another value loads the model again.",
+        "and have all callers send the same num_ctx: another value loads the model again.",
     ),
     Fix(Kind.OVERLOAD, f"Raise {_PARALLEL} if there is memory for the contexts, or add replicas."),
     Fix(
@@ -130,7 +130,7 @@ def _model_of(process: Process, blob: str) -> str:
     store, _, file = blob.rpartition("/blobs/")
     digest = re.sub(r"^sha256[-:]", "", file)
     manifests = _files(process, f"{store}/manifests", MANIFEST_DEPTH)
-    for _, path in zip(range(MAX_MANIFESTS), manifests, strict=False):
+    for path in islice(manifests, MAX_MANIFESTS):
         if digest in (process.read(path) or ""):
             return ":".join(path.split("/")[-2:]).removesuffix(":latest")
     return digest.rpartition("/")[2][:12]

@@ -12,7 +12,7 @@ from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.servers.rayserve.fixes import FIXES
 from sidecar.servers.rayserve.log import LOG
 from sidecar.servers.scripts import file_using, title
-from sidecar.servers.source_code import Code, last_name, plain
+from sidecar.servers.source_code import Code, last_name, scalars
 from sidecar.servers.vllm import identify_by_title as identify_vllm
 from sidecar.servers.yaml_file import read_yaml
 
@@ -80,14 +80,11 @@ def _config_file(main: Process) -> tuple[dict[str, Found], dict[str, dict[str, F
     path = next((word for word in main.argv if word.endswith((".yaml", ".yml"))), None)
     if not path or not (config := read_yaml(main, path)):
         return {}, {}
-
-    def scalars(table: Mapping[str, object]) -> dict[str, Found]:
-        return {k: (plain(v), path) for k, v in table.items() if isinstance(v, str | int | float)}
-
     deployments = (
         each for app in config.get("applications") or () for each in app.get("deployments") or ()
     )
-    return scalars(config.get("http_options") or {}), {d["name"]: scalars(d) for d in deployments}
+    overrides = {each["name"]: scalars(each, path) for each in deployments}
+    return scalars(config.get("http_options") or {}, path), overrides
 
 
 def _decorators(main: Process) -> dict[str, dict[str, Found]]:

@@ -87,8 +87,7 @@ FIXES = (
     Fix(
         Kind.SHUTDOWN_DROPS_REQUESTS,
         "Keep graceful_shutdown_timeout_s{now:graceful_shutdown_timeout_s} above the longest "
-        "request. "
-        "serve run stops its proxy first, so take it out of service before the signal.",
+        "request. serve run stops its proxy first, so take it out of service before the signal.",
     ),
     Fix(
         Kind.GPU_OOM,

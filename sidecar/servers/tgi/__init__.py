@@ -9,6 +9,7 @@ from sidecar.model.processes import Respawn
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
 from sidecar.model.settings import Means
 from sidecar.model.signs import Says
+from sidecar.servers.scripts import is_fork
 from sidecar.servers.tgi.log import LOG
 
 
@@ -106,7 +107,7 @@ def identify(process: Process) -> Role | None:
         return Role("router", index=0, respawn=Respawn.NEVER)
     if name != "text-generation-server":
         return None
-    if "serve" not in process.argv or (process.parent and process.parent.argv == process.argv):
+    if "serve" not in process.argv or is_fork(process):
         return HELPER  # the download step, or a shard's fork
     rank = process.environ().get("RANK", "")
     return Role("shard", index=int(rank) if rank.isdecimal() else None, respawn=Respawn.NEVER)

@@ -1,13 +1,12 @@
 """TorchServe 0.9 to 0.12: a Java frontend, and a Python process for each worker of a model."""
 
-import json
 from collections.abc import Sequence
 
 from sidecar.model.profile import HELPER, Process, Profile, Role, program
 from sidecar.servers.torchserve.fixes import FIXES
 from sidecar.servers.torchserve.log import LOG
 from sidecar.servers.torchserve.polling import POLLING
-from sidecar.servers.torchserve.settings import TRAPS, read_settings
+from sidecar.servers.torchserve.settings import TRAPS, manifest_of, read_settings
 
 
 def recognise(process: Process, family: Sequence[Process]) -> bool:
@@ -23,14 +22,7 @@ def identify(process: Process) -> Role | None:
         process.parent and program(process.parent.argv) == name
     ):
         return None
-    return Role("worker", _model_name(process))
-
-
-def _model_name(worker: Process) -> str:
-    try:
-        return str(json.loads(worker.read("MAR-INF/MANIFEST.json") or "")["model"]["modelName"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
+    return Role("worker", str(manifest_of(process).get("modelName", "")))
 
 
 PROFILE = Profile(

@@ -70,7 +70,7 @@ def read_settings(jvm: Process, workers: Mapping[str, Process]) -> Iterator[Sett
 
 def _model(pool: str, worker: Process, models: Found | None, timeout: Found) -> Iterator[Setting]:
     """The archive's own YAML beats the `models` property."""
-    manifest = _object(worker.read("MAR-INF/MANIFEST.json"), "model")
+    manifest = manifest_of(worker)
     name, version = str(manifest.get("modelName")), str(manifest.get("modelVersion"))
     yaml_name = manifest.get("configFile")
     archive = (read_yaml(worker, yaml_name) if isinstance(yaml_name, str) else None) or {}
@@ -91,6 +91,10 @@ def _model(pool: str, worker: Process, models: Found | None, timeout: Found) -> 
             yield (
                 replace(setting, ignored=" in ".join(in_file)) if unheeded and in_file else setting
             )
+
+
+def manifest_of(worker: Process) -> dict[str, Any]:
+    return _object(worker.read("MAR-INF/MANIFEST.json"), "model")
 
 
 def _object(text: str | None, *keys: str) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from sidecar.model.processes import Respawn
 from sidecar.model.profile import HELPER, Process, Profile, Role, flag, program
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
+from sidecar.servers.scripts import is_fork
 from sidecar.servers.triton.fixes import FIXES
 from sidecar.servers.triton.log import INSTANCE, LOG
 
@@ -77,9 +78,7 @@ def identify(process: Process) -> Role | None:
     name = "".join(process.argv[INSTANCE_ARGUMENT : INSTANCE_ARGUMENT + 1])
     match = re.fullmatch(INSTANCE, name)
     # A stub that bears the model's own name only completes its configuration.
-    if not match or f"/{name}/" in process.argv[1]:
-        return HELPER
-    if process.parent and process.parent.argv == process.argv:
+    if not match or f"/{name}/" in process.argv[1] or is_fork(process):
         return HELPER
     return Role("instance", match["model"], int(match["index"]), Respawn.NEVER)
 
