@@ -137,6 +137,14 @@ def test_a_ray_config_file_overrides_the_decorator():
     assert reading("num_replicas", "replica:app/Model") == ("4", "serve.yaml")
 
 
+def test_llamacpps_longer_short_flags_are_not_taken_for_values():
+    main = Fake("llama-server -m m.gguf -mg 0 -c 4096 -ctk q8_0 -cram -1 -tb 8")
+    reading = Reading(PROFILES["llamacpp"], main)
+    values = [reading(name)[0] for name in ("--model", "--ctx-size", "--cache-ram")]
+    assert values == ["m.gguf", "4096", "-1"]
+    assert ("--threads", None) not in reading.settings
+
+
 def test_a_malformed_settings_file_is_a_blind_spot():
     main = Fake("mlserver start .", files={"settings.json": "[1"})
     assert "could not be read" in Reading(PROFILES["mlserver"], main).trouble[0]

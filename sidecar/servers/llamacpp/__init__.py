@@ -1,16 +1,17 @@
 """llama.cpp's `llama-server`: one process, or a router with a child for each model."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from sidecar.model.advice import Fix
 from sidecar.model.kinds import Kind
-from sidecar.model.options import Option, is_on, read_options
+from sidecar.model.options import Option, is_on
 from sidecar.model.polling import Metric, Polling, Route
 from sidecar.model.probes import Measure
 from sidecar.model.processes import Respawn
 from sidecar.model.profile import Process, Profile, Role, flag, program
-from sidecar.model.settings import Means
+from sidecar.model.settings import Means, Setting
 from sidecar.servers.fixes import fewer_threads
 from sidecar.servers.llamacpp.log import LOG
 from sidecar.servers.scripts import is_fork
@@ -136,6 +137,16 @@ def is_server(process: Process) -> bool:
     return program(process.argv) == "llama-server"
 
 
+def settings(main: Process, workers: Mapping[str, Process]) -> Iterator[Setting]:
+    if not is_server(main):
+        return  # Ollama embeds it for its messages, and takes none of its flags
+    environ = main.environ()
+    for option in OPTIONS:
+        # Its short flags have several letters: `-ctk` is not `-c tk`.
+        argv = [word for word in main.argv if word in option.flags or not re.match("-[a-z]", word)]
+        yield from option.settle(option.on_command_line(argv), option.in_environment(environ))
+
+
 def identify(process: Process) -> Role | None:
     alias = flag(process.argv, "--alias") if is_server(process) else None
     if not alias or is_fork(process):
@@ -148,8 +159,7 @@ PROFILE = Profile(
     title="llama.cpp",
     recognise=lambda process, family: is_server(process),
     identify=identify,
-    # Ollama embeds it for its messages, and takes none of its flags.
-    settings=lambda main, workers: read_options(main, OPTIONS) if is_server(main) else (),
+    settings=settings,
     log=LOG,
     polling=POLLING,
     fixes=tuple(replace(fix, server="llamacpp") for fix in FIXES),
