@@ -130,6 +130,14 @@ def test_advice_on_threads_also_serves_a_quota_that_nothing_enforces(server):
     assert reading.fix(Kind.CPU_ABOVE_QUOTA) == reading.fix(Kind.CPU_OVERSUBSCRIBED)
 
 
+@pytest.mark.parametrize("flags", ["", "--address localhost:6379", "--address=ray://head:10001"])
+def test_rays_application_is_told_from_an_address(flags):
+    files = {"model.py": "@serve.deployment(num_replicas=2)\nclass Model: ..."}
+    main = Fake(f"python /bin/serve run {flags} model:app", files=files)
+    reading = Reading(PROFILES["rayserve"], main, {"replica:app/Model:1": main.child("ray::")})
+    assert reading("num_replicas", "replica:app/Model") == ("2", "model.py:1")
+
+
 def test_a_ray_config_file_overrides_the_decorator():
     config = "applications: [{deployments: [{name: Model, num_replicas: 4}]}]"
     main = Fake("python /bin/serve run serve.yaml", files={"serve.yaml": config})

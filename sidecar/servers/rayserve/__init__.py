@@ -1,6 +1,7 @@
 """Ray Serve, 2.x: replicas, a proxy and a controller, all actors under a raylet."""
 
 import ast
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from sidecar.model.options import Found, Option, read_options
@@ -33,6 +34,7 @@ DEPLOYMENT_OPTIONS = (
     Option("graceful_shutdown_timeout_s", means=Means.DRAIN),
 )
 KILLED = (1,)  # the status of an actor that `ray.kill` ends, as at every scale-down and stop
+_IMPORT_PATH = re.compile(r"([\w.-]+):[^\W\d][\w.]*")  # module:app, and not an address or a URL
 
 
 def recognise(process: Process, family: Sequence[Process]) -> bool:
@@ -88,12 +90,14 @@ def _config_file(main: Process) -> tuple[dict[str, Found], dict[str, dict[str, F
 
 
 def _decorators(main: Process) -> dict[str, dict[str, Found]]:
-    module = next((word.partition(":")[0] for word in main.argv[2:] if ":" in word), "")
+    module = next((match[1] for match in map(_IMPORT_PATH.fullmatch, main.argv) if match), "")
     path = file_using(main, "ray", "serve.run(") or f"{module.replace('.', '/')}.py"
-    code, found = Code.read(main, path), {}
-    for node in code.tree.body if code else ():
+    if not (code := Code.read(main, path)):
+        return {}
+    found = {}
+    for node in code.tree.body:
         for call in getattr(node, "decorator_list", ()):
-            if code and isinstance(call, ast.Call) and last_name(call.func) == "deployment":
+            if isinstance(call, ast.Call) and last_name(call.func) == "deployment":
                 given = {each.name: code.argument(call, each.name) for each in DEPLOYMENT_OPTIONS}
                 name = (code.argument(call, "name") or (getattr(node, "name", ""),))[0]
                 found[name] = {key: value for key, value in given.items() if value}
