@@ -34,7 +34,7 @@ def bundle(output: str | None, since: float, incident: str, url: str | None, **v
     query = urlencode({"since": f"{since:f}", "incident": incident})
     data = client.request(f"/bundle?{query}", timeout=120)
     if not is_bundle(data):
-        raise Problem(f"{client.url} did not answer as a sidecar does: check --url")
+        raise client.not_a_sidecar()
     if output == "-":
         sys.stdout.buffer.write(data)
         return

@@ -45,6 +45,9 @@ class Client:
             raise Problem(f"{url!r} is not a URL: write it as http://HOST:PORT") from error
         return cls(url, find_token(options.token_file, folder))
 
+    def not_a_sidecar(self) -> Problem:
+        return Problem(f"{self.url} did not answer as a sidecar does: check --url")
+
     def request(self, path: str, *, method: str = "GET", timeout: float = 30.0) -> bytes:
         from http.client import HTTPConnection, HTTPException, HTTPSConnection
 

@@ -16,7 +16,7 @@ from sidecar.cli.options import (
     watching_options,
 )
 from sidecar.cli.verdict import json_option, show
-from sidecar.config import Options, Problem
+from sidecar.config import Options
 
 if TYPE_CHECKING:
     from sidecar.model.findings import Diagnosis
@@ -52,7 +52,7 @@ def _ask(url: str | None, options: Options, since: float) -> "Diagnosis":
     try:
         return from_json(Diagnosis, client.request(f"/diagnose?since={since:f}"))
     except ValueError as error:
-        raise Problem(f"{client.url} did not answer as a sidecar does: check --url") from error
+        raise client.not_a_sidecar() from error
 
 
 def _look(options: Options, seconds: float) -> "Diagnosis":

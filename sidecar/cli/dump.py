@@ -7,7 +7,6 @@ import click
 from sidecar.cli.client import Client, client_options
 from sidecar.cli.options import to_options
 from sidecar.cli.verdict import json_option
-from sidecar.config import Problem
 from sidecar.redact import printable
 
 WAIT_SECONDS = 300.0  # workers are sampled one after another
@@ -42,7 +41,7 @@ def dump(
         dumps = [from_json(StackDump, json.dumps(each)) for each in reply["dumps"]]
         missed = [f"{each['worker']}: no stacks: {each['why']}" for each in reply["missed"]]
     except (ValueError, LookupError, TypeError) as error:
-        raise Problem(f"{client.url} did not answer as a sidecar does: check --url") from error
+        raise client.not_a_sidecar() from error
     if as_json:
         click.echo(json.dumps(reply, indent=2))
         return

@@ -57,7 +57,7 @@ class Console:
         while finding := self._queue.get():
             with suppress(OSError, ValueError):
                 if sys.stderr.isatty():
-                    line = f"\nsidecar: {text.render_finding(finding, width=100, colour=True)}\n"
+                    line = f"\nsidecar: {text.render_finding(finding, width=100)}\n"
                 else:
                     line = to_json(finding)
                 sys.stderr.write(f"{line}\n")

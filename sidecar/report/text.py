@@ -22,20 +22,20 @@ def render(diagnosis: Diagnosis, *, width: int | None = None, colour: bool = Fal
     """With no `width`, lines stay whole, so that they can be searched and pasted."""
     status = click.style(diagnosis.status.upper(), fg=_COLOURS.get(diagnosis.status), bold=True)
     blocks = [f"{status}  {printable(parts.headline(diagnosis))}"]
-    blocks += [render_finding(each, width=width, colour=True) for each in diagnosis.findings]
+    blocks += [render_finding(each, width) for each in diagnosis.findings]
     blocks += _sections(parts.closing_sections(diagnosis), "", width)
     text = "\n\n".join(blocks) + "\n"
     return text if colour else click.unstyle(text)
 
 
-def render_finding(finding: Finding, *, width: int | None = None, colour: bool = False) -> str:
+def render_finding(finding: Finding, width: int | None) -> str:
+    """In colour."""
     shade = _COLOURS.get(finding.severity) if finding.active else None
     kind = click.style(printable(finding.kind), fg=shade, bold=True)
     head = (
         f"{kind} ({printable(parts.facets(finding))})\n{_wrap(finding.summary, '  ', '  ', width)}"
     )
-    text = "\n\n".join([head, *_sections(parts.sections(finding), "  ", width)])
-    return text if colour else click.unstyle(text)
+    return "\n\n".join([head, *_sections(parts.sections(finding), "  ", width)])
 
 
 def _sections(

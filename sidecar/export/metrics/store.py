@@ -8,9 +8,8 @@ from sidecar.model.history import STORE_FAILURES, StoreUse
 
 
 def _failures(engine: Engine) -> Iterator[Series]:
-    use = engine.timeline.latest(StoreUse)
-    for reason in STORE_FAILURES:
-        yield (reason,), use.failures.get(reason, 0) if use else 0
+    failures = _use(engine).failures
+    return (((reason,), failures.get(reason, 0)) for reason in STORE_FAILURES)
 
 
 def _use(engine: Engine) -> StoreUse:

@@ -60,9 +60,8 @@ class Spans:
 
     @cached_property
     def _sender(self) -> "Sender":
-        from sidecar.export.spans.sender import (
-            Sender,
-        )  # megabytes that a healthy server never needs
+        # The SDK is megabytes that a healthy server never needs.
+        from sidecar.export.spans.sender import Sender
 
         return Sender(grpc=self._grpc)
 
