@@ -6,7 +6,7 @@ from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from sidecar.store.store import StoreBusy
-from sidecar.web import diagnosis, dumps, health, incidents, processes, traces
+from sidecar.web import diagnosis, dumps, health, incidents, processes, requests, traces
 from sidecar.web.access import Guard
 from sidecar.web.page import routes as page
 from sidecar.web.services import Services
@@ -14,6 +14,7 @@ from sidecar.web.services import Services
 ROUTERS = (
     diagnosis.router,
     processes.router,
+    requests.router,
     traces.router,
     incidents.router,
     dumps.router,

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from sidecar.model.fact import Policy
 from sidecar.model.processes import Exit, WorkerSample
 from sidecar.model.resources import Cpu, Memory
 from sidecar.model.settings import Means, Setting
@@ -103,9 +102,8 @@ def charts(
     }
     shown = _notable(recent)
     tones = {name: f"s{index}" for index, name in enumerate(sorted(shown))}
-    note = f"{len(shown)} of {len(recent)} workers: the largest and busiest" * (
-        shown != set(recent)
-    )
+    some = f"{len(shown)} of {len(recent)} workers: the largest and busiest"
+    note = some if len(shown) < len(recent) else ""
     exits = [each for each in timeline.all(Exit, grid.start) if not each.helper]
     return Charts(
         grid.start,
@@ -178,13 +176,13 @@ def _cpu(timeline: Timeline, grid: Grid, tones: dict[str, str], interval: float)
 
 
 def _quotas(timeline: Timeline) -> Iterator[Limit]:
-    cpu, policy = timeline.latest(Cpu), timeline.latest(Policy)
+    cpu, policy = timeline.latest(Cpu), timeline.policy
     declared = [
         (f"declared for {each.scope or 'the server'}", each.number)
         for each in timeline.present(Setting)
         if each.means is Means.CPU_QUOTA
     ]
-    named = [*declared, ("--cpu-quota", policy and policy.cpu_quota), ("quota", cpu and cpu.quota)]
+    named = [*declared, ("--cpu-quota", policy.cpu_quota), ("quota", cpu and cpu.quota)]
     for value, name in {value: name for name, value in named if value}.items():
         yield Limit(name, value)
 
