@@ -2,7 +2,7 @@
 
 import socket
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from threading import Thread
 
 import pytest
@@ -10,7 +10,7 @@ import uvicorn
 from playwright.sync_api import expect
 
 from sidecar.model.fact import SourceState
-from sidecar.model.findings import Effect, Evidence
+from sidecar.model.findings import Effect, Evidence, Vital
 from sidecar.model.processes import Exit, WorkerSample, WorkerStarted
 from sidecar.model.stacks import Frame, HotSpot, StackDump, ThreadStack
 from sidecar.model.traffic import Outcome, Request
@@ -110,10 +110,7 @@ def test_an_old_incident_has_its_own_plots_and_older_ones_are_a_click_away(brows
 
 
 def test_vitals_and_what_was_checked_are_shown(browser, tmp_path):
-    vitals = [
-        {"name": "arrivals", "value": 16.04, "unit": "/s", "source": "wire", "text": ""},
-        {"name": "latency", "value": None, "unit": "s", "source": None, "text": HOSTILE},
-    ]
+    vitals = [asdict(Vital("arrivals", 16.04, "/s", "wire", HOSTILE))]
 
     def with_vitals(route):
         route.fulfill(json={**route.fetch().json(), "vitals": vitals, "checked": ["no OOM kill"]})
@@ -121,7 +118,7 @@ def test_vitals_and_what_was_checked_are_shown(browser, tmp_path):
     with Rig(tmp_path) as rig, served(rig) as url, tab(browser, viewport=PHONE) as page:
         page.route("**/diagnose*", with_vitals)
         page.goto(url)
-        for words in ("16 /s", "from wire", "unknown", HOSTILE, "no OOM kill"):
+        for words in ("16 /s", "from wire", HOSTILE, "no OOM kill"):
             expect(page.locator("#vitals")).to_contain_text(words)
         assert not overflows(page)
         page.unroute_all(behavior="wait")

@@ -81,16 +81,11 @@ export function vitals({ vitals, checked }) {
     h(
       "li.card",
       h("h4", vital.name.replaceAll(/[_-]/g, " ")),
-      h("strong", vital.value == null ? "unknown" : reading(vital)),
-      h("small", [vital.text, vital.source && `from ${vital.source}`].filter(Boolean).join(" · ")),
+      h("strong", `${plain(vital.value)} ${vital.unit}`),
+      h("small", `${vital.text} · from ${vital.source}`),
     );
-  const tick = (each) => h("li", each.text ?? each.name ?? String(each));
   return [
     vitals.length > 0 && [h("h2", "Vitals"), h("ul.tiles", vitals.map(tile))],
-    checked.length > 0 && [h("h2", "Checked"), h("ul.checked", checked.map(tick))],
+    checked.length > 0 && [h("h2", "Checked"), h("ul.checked", checked.map((each) => h("li", each)))],
   ];
-}
-
-function reading({ value, unit }) {
-  return `${typeof value === "number" ? plain(value) : value} ${unit ?? ""}`.trim();
 }
