@@ -10,7 +10,6 @@ import sysconfig
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from sidecar.capture.frames import frame_of
 from sidecar.capture.samples import CaptureFailed, SampledThread, no_permission
@@ -83,7 +82,7 @@ def _parse_dump(output: str, pid: int) -> dict[str, SampledThread]:
     return threads
 
 
-def _frame(function: str, file: str | None, line: Any) -> Frame:
+def _frame(function: str, file: str | None, line: int | None) -> Frame:
     return frame_of(function, file or "", line or 0)
 
 

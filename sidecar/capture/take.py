@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ulid import ULID
 
@@ -11,7 +11,7 @@ from sidecar.capture.analysis import Analysis, Window
 from sidecar.capture.samples import CaptureFailed, no_permission
 from sidecar.linux.threads import read_proc, schedules
 from sidecar.model.kinds import Kind
-from sidecar.model.stacks import REQUESTED, StackDump
+from sidecar.model.stacks import REQUESTED, StackDump, ThreadStack
 
 RATE = 25  # samples a second: enough to see a call of a fifth of a second
 PROFILE_RATE = 50
@@ -70,17 +70,8 @@ def _is_python(pid: int) -> bool:
 def _of_jvm(job: Job, now: float) -> StackDump:
     if job.reason not in JVM_REASONS:
         raise NothingToRead("a JVM is dumped only for a hang, or on request")
-    return StackDump(
-        time=now,
-        id=str(ULID()),
-        worker=job.worker,
-        pid=job.pid,
-        reason=job.reason,
-        threads=jvm.sample(job.pid),
-        runtime="jvm",
-        seconds=jvm.SAMPLES_APART,
-        samples=2,
-    )
+    dump = _dump(job, now, jvm.sample(job.pid))
+    return replace(dump, runtime="jvm", seconds=jvm.SAMPLES_APART, samples=2)
 
 
 def _of_python(job: Job, now: float) -> StackDump:
@@ -97,16 +88,17 @@ def _of_python(job: Job, now: float) -> StackDump:
         pyspy.add_samples(job.pid, threads, seconds, rate)
     window = Window(time.monotonic() - began, before, schedules(job.pid))
     analysis = Analysis(threads.values(), window, 0.0 if job.native else 1 / rate)
-    return StackDump(
-        time=now,
-        id=str(ULID()),
-        worker=job.worker,
-        pid=job.pid,
-        reason=job.reason,
-        threads=analysis.threads(),
+    return replace(
+        _dump(job, now, analysis.threads()),
         profile=analysis.folded() if job.profile else {},
         hot=analysis.hot(),
         seconds=round(window.seconds, 2),
         samples=max((len(thread.stacks) for thread in threads.values()), default=0),
         sustained_cpu=analysis.sustained_cpu(),
+    )
+
+
+def _dump(job: Job, now: float, threads: tuple[ThreadStack, ...]) -> StackDump:
+    return StackDump(
+        time=now, id=str(ULID()), worker=job.worker, pid=job.pid, reason=job.reason, threads=threads
     )

@@ -6,7 +6,6 @@ import re
 import socket
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from sidecar.linux.netns import socket_beside
@@ -131,13 +130,3 @@ def passive_opens(pid: int) -> int | None:
     """How many connections have ever come in, to any port of the process's network namespace."""
     found = re.search(r"\nTcp: \d+ \d+ \d+ \S+ \d+ (\d+)", read_proc(pid, "net/snmp"))
     return int(found[1]) if found else None
-
-
-def socket_inodes(pid: int) -> set[int]:
-    inodes = set()
-    with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as descriptors:
-        for descriptor in descriptors:
-            with suppress(OSError):
-                if (link := os.readlink(descriptor)).startswith("socket:["):
-                    inodes.add(int(link[8:-1]))
-    return inodes

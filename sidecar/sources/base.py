@@ -10,6 +10,8 @@ from sidecar.model.processes import Exit
 from sidecar.model.profile import Process, Profile
 from sidecar.model.signs import Sign
 
+SAME_USER = "cap_add: [SYS_PTRACE] as root, or the server's own uid and gid (user: UID:GID)"
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Target:

@@ -1,8 +1,10 @@
 """Which of the server's ports take callers, and which connections are the sidecar's own."""
 
 import socket
+from contextlib import suppress
 
-from sidecar.linux.sock_diag import TCP_ESTABLISHED, SocketTable, socket_inodes
+from sidecar.linux import procfs
+from sidecar.linux.sock_diag import TCP_ESTABLISHED, SocketTable
 from sidecar.model.probes import PROBE_ADDRESS
 from sidecar.sources.base import Target
 
@@ -50,7 +52,10 @@ class PublicPorts:
             if each.port in ports
         ]
         if any(inode and inode not in self._own_sockets for _, inode in calls):
-            self._own_sockets = set().union(*map(socket_inodes, target.pids))
+            self._own_sockets = set()
+            for pid in target.pids:
+                with suppress(OSError):
+                    self._own_sockets |= procfs.socket_inodes(pid)
         # A caller that has gone since the dump was not shown to be a stranger.
         foreign = [(port, inode) for port, inode in calls if inode not in self._own_sockets]
         if foreign:

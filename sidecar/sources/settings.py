@@ -10,7 +10,7 @@ from sidecar.model.options import THREAD_COUNTS, read_options
 from sidecar.model.profile import Process
 from sidecar.model.settings import DEFAULT, UNKNOWN, Setting
 from sidecar.redact import MASK, quote
-from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.base import SAME_USER, Context, Source, Target
 
 MAX_VALUE = 200
 
@@ -73,7 +73,7 @@ def read_settings(target: Target) -> tuple[dict[Hashable, Setting], tuple[str, s
         )
     if not target.main.environ():
         why = "the server's environment cannot be read"
-        trouble = why, "cap_add: [SYS_PTRACE], or run as the server's user and group"
+        trouble = why, SAME_USER
         for series, setting in settings.items():
             if setting.origin == DEFAULT:
                 settings[series] = replace(_unset(setting), value=UNKNOWN, origin=why)

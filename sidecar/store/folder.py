@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,9 +48,7 @@ class Folder:
     def limits(self) -> Limits:
         if self._on_disk:
             return self._limits
-        return Limits(
-            min(MEMORY_LIMIT, self._limits.size), self._limits.age, self._limits.incidents
-        )
+        return replace(self._limits, size=min(MEMORY_LIMIT, self._limits.size))
 
     def use(self, work: Callable[[Tables], T]) -> T:
         """Does `work` in one transaction, on the disk if that can be done."""

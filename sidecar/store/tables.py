@@ -92,10 +92,10 @@ class Tables:
         self._put("state", name, time, encode(value))
 
     def state(self, name: str, of: type[T]) -> T | None:
-        return next(iter(self._read(of, "state WHERE id = ?", name)), None)
+        return self._one(of, "state", name)
 
     def incident(self, incident_id: str) -> Incident | None:
-        return next(iter(self._read(Incident, "incidents WHERE id = ?", incident_id)), None)
+        return self._one(Incident, "incidents", incident_id)
 
     def active_since(self, since: float, limit: int) -> list[str]:
         """Ids, the most recently active first."""
@@ -118,7 +118,7 @@ class Tables:
         return self._read(Incident, query, before or "~", kind, pool_of(worker), limit)
 
     def dump(self, dump_id: str) -> StackDump | None:
-        return next(iter(self._read(StackDump, "dumps WHERE id = ?", dump_id)), None)
+        return self._one(StackDump, "dumps", dump_id)
 
     def dumps(self, limit: int) -> list[StackDump]:
         return self._read(StackDump, "dumps ORDER BY time DESC LIMIT ?", limit)
@@ -181,6 +181,9 @@ class Tables:
     def _number(self, query: str) -> int:
         number: int = self.connection.execute(query).fetchone()[0]
         return number
+
+    def _one(self, of: type[T], table: str, key: str) -> T | None:
+        return next(iter(self._read(of, f"{table} WHERE id = ?", key)), None)
 
     def _read(self, of: type[T], source: str, *parameters: object) -> list[T]:
         values = []

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field, replace
 from email.utils import parsedate_to_datetime
 
-from sidecar.model.containers import Container, ContainerRun, Eviction, PodEnding, Probe
+from sidecar.model.containers import Container, Eviction, PodEnding, Probe
 from sidecar.model.words import SIGNAL_NUMBERS
 from sidecar.redact import quote
 from sidecar.sources.pod.account import Account, event_fact, quantity, servers
@@ -26,7 +26,7 @@ _LOGGED = re.compile(r"\W?(?:\d{4}[-/]\d\d|\d+\.\d{6}\]|[IWEF]\d{4} |INFO|WARN|E
 _CONTAINER = re.compile(r"[a-z0-9][a-z0-9-]*")
 _STATE = ("Reason", "Exit Code", "Started", "Finished", "Message")
 _OF_A_CONTAINER = ("Container ID", "Image", "Restart Count", "Liveness", "Startup", "Ready")
-_OF_A_POD = ("Namespace", "Node", "Status", "Reason", "Message", "Termination Grace Period")
+_OF_A_POD = ("Namespace", "Node", "Status", "Reason", "Message")
 _AFTER_CONTAINERS = ("Conditions", "Volumes", "Events", "QoS Class", "Readiness Gates")
 _STOPPED = {0, *(128 + SIGNAL_NUMBERS[name] for name in ("SIGINT", "SIGKILL", "SIGTERM"))}
 
@@ -137,7 +137,7 @@ def _accounts(pod: _Pod) -> list[Account]:
             accounts += own
         for account in own or servers(accounts):
             if fact := event_fact(message, UNPLACED, count, where):
-                runs = [each for each in account.facts if isinstance(each, ContainerRun)]
+                runs = account.runs
                 if not isinstance(fact, Eviction):
                     runs = [run for run in runs if run.code in _STOPPED and not run.oom]
                 time = max((run.time for run in runs), default=UNPLACED)

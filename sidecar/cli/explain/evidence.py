@@ -8,7 +8,6 @@ from time import time as wall_clock
 from sidecar.cli.explain import describe, documents, kernel
 from sidecar.cli.explain.inputs import Input
 from sidecar.config import Problem
-from sidecar.model.containers import ContainerRun
 from sidecar.model.words import size
 from sidecar.sources.logs.clock import written
 from sidecar.sources.logs.last_line import last_line
@@ -78,7 +77,7 @@ class Evidence:
         """Two files may tell of one container."""
         for new in accounts:
             about = new.container
-            if about.backing_off and not any(isinstance(f, ContainerRun) for f in new.facts):
+            if about.backing_off and not new.runs:
                 new.add_run("CrashLoopBackOff", None, None, None)
             key = (about.source, about.namespace, about.pod, about.name) if about.name else id(new)
             if old := self._accounts.get(key):

@@ -61,7 +61,7 @@ class Input:
         read = gzip.GzipFile(fileobj=self, mode="rb").read1 if packed else self.read  # type: ignore[call-overload]
         size = os.fstat(self.file.fileno()).st_size if self.file.seekable() else 0
         hidden = size < PROGRESS_FROM // (10 if packed else 1)
-        done, block = 0, bytearray()
+        block = bytearray()
         with click.progressbar(
             length=size, label=f"Reading {self.name}", file=sys.stderr, hidden=hidden
         ) as progress:
@@ -72,7 +72,7 @@ class Input:
                         yield bytes(block)
                         block.clear()
                         if not hidden:
-                            progress.update(-done + (done := self.file.tell()))
+                            progress.update(self.file.tell() - progress.pos)
             except (EOFError, zlib.error, gzip.BadGzipFile) as error:
                 damage = f"{self.name} is a damaged or unfinished gzip file"
                 if not block and self.file.seekable() and self.file.tell() <= BLOCK:

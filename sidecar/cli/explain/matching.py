@@ -11,6 +11,7 @@ from sidecar.cli.explain.kernel import Kill
 from sidecar.model.containers import ContainerRun, LastLine
 from sidecar.model.fact import Fact
 from sidecar.model.findings import date_of
+from sidecar.model.messages import COMMON
 from sidecar.model.processes import Server
 from sidecar.model.signs import Says, Sign
 from sidecar.model.timeline import Timeline
@@ -21,7 +22,7 @@ from sidecar.servers import profiles
 from sidecar.sources.pod.account import Account
 
 RESTART_SECONDS = 330.0  # Kubernetes waits up to 5 min between one run and the next
-_ANYWHERE = ("generic", "gunicorn", "uvicorn", "kserve")  # these run inside or around others
+_ANYWHERE = (COMMON, "gunicorn", "uvicorn", "kserve")  # these run inside or around others
 # The kernel gives 15 characters of a program's name, or of its main thread's.
 _COULD_SERVE = re.compile(
     r"python|pt_main|corn|java|serve|worker|engine|ray|llama|torch|text-gen|tensorflow|granian"
@@ -65,7 +66,7 @@ def server_named_by(account: Account) -> list[str]:
 
 def container_of_the_log(evidence: Evidence, timeline: Timeline) -> Account | None:
     server, names = timeline.latest(Server), evidence.log_names
-    kind = server.kind if server else "generic"
+    kind = server.kind if server else COMMON
     prefixed = re.findall(r"^\[pod/([^/\s]+)/([^\]\s]+)\]", names, re.MULTILINE)
     fitting = []
     for account in evidence.accounts:
@@ -82,7 +83,7 @@ def container_of_the_log(evidence: Evidence, timeline: Timeline) -> Account | No
         gaps = [
             (abs(run.time - moment), index)
             for index, account in enumerate(fitting)
-            for run in _runs(account.facts)
+            for run in account.runs
             for moment in moments
         ]
         return fitting[min(gaps)[1]] if gaps and min(gaps)[0] <= FOLLOWS_WITHIN else None
@@ -95,8 +96,7 @@ def facts_beside_the_log(
     facts = list(account.facts)
     notes: list[str] = []
     suspicion = Suspicion.of(timeline, evidence.log_times)
-    runs = _runs(facts)
-    last = max(runs, key=lambda run: run.time, default=None)
+    last = max(account.runs, key=lambda run: run.time, default=None)
     end = max(suspicion.times, default=timeline.now)
     if last and not (suspicion.times and date_of(last.time)):
         if not _ends_in_trouble(suspicion, timeline):
@@ -108,7 +108,7 @@ def facts_beside_the_log(
             "last run. `kubectl logs --previous --timestamps` or `docker logs -t` would prove it."
         )
     elif suspicion.deaths:
-        for run in runs:
+        for run in account.runs:
             if run.oom and run.ended and not suspicion.covers(run.started or run.time, run.time):
                 facts.remove(run)
                 notes.append(f"Outside the time of the log, so no proof for it: {run.text}.")
@@ -142,10 +142,6 @@ def kill_as_sign(kill: Kill, suspicion: Suspicion, account: Account | None) -> S
     if time is not None and dated:
         return kill.sign(time) if ours or suspicion.covers(time, time) else None
     return kill.sign(time or 0.0, certain=ours)
-
-
-def _runs(facts: Sequence[Fact]) -> list[ContainerRun]:
-    return [fact for fact in facts if isinstance(fact, ContainerRun)]
 
 
 def _mentions(text: str, name: str) -> bool:

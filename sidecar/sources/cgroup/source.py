@@ -9,7 +9,7 @@ from dataclasses import replace
 from sidecar.linux import cgroups, procfs
 from sidecar.model.processes import Exit
 from sidecar.model.resources import Cpu, Memory, OomCounterRead, OomKill
-from sidecar.sources.base import Context, Source
+from sidecar.sources.base import SAME_USER, Context, Source
 from sidecar.sources.cgroup.cpu import CpuController
 from sidecar.sources.cgroup.memory import MemoryController, Reading
 
@@ -18,7 +18,6 @@ RECHECK_SECONDS = 5.0  # for what seldom changes: which cgroup it is in, and slo
 EVENT_PAUSE_SECONDS = 0.02
 NEAR_LIMIT = 0.9
 
-_SAME_USER = "cap_add: [SYS_PTRACE] as root, or the server's own uid and gid (user: UID:GID)"
 _MOUNT = "run the server in a container or a systemd unit, with /sys/fs/cgroup mounted"
 
 
@@ -83,7 +82,7 @@ class CgroupSource(Source):
             self._open_memory(MemoryController(folders, self._files), started)
             self.sees()
         except PermissionError:
-            self.blind(f"no permission to read the server's cgroup: {lost} are unseen", _SAME_USER)
+            self.blind(f"no permission to read the server's cgroup: {lost} are unseen", SAME_USER)
         except (OSError, KeyError) as error:
             self.blind(f"the server's {lost} are unseen: {error}", _MOUNT)
         with suppress(OSError):

@@ -8,7 +8,7 @@ from itertools import cycle, islice
 from sidecar.linux import cgroups, procfs
 from sidecar.model.limits import LimitUse, Resource
 from sidecar.model.processes import Exit
-from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.base import SAME_USER, Context, Source, Target
 from sidecar.sources.limits import descriptors
 from sidecar.sources.limits.pids import PidsController
 
@@ -65,11 +65,8 @@ class LimitSource(Source):
             self._shm = procfs.open_inside(pid, "/dev/shm", os.O_DIRECTORY)
             self.sees("files")
         except PermissionError:
-            self.blind(
-                "no permission to see the server's /dev/shm, disks and descriptors",
-                "cap_add: [SYS_PTRACE] as root, or the server's own uid and gid",
-                topic="files",
-            )
+            reason = "no permission to see the server's /dev/shm, disks and descriptors"
+            self.blind(reason, SAME_USER, topic="files")
 
     def _after_exit(self, ended: Exit) -> None:
         if not ended.helper or ended.signal:

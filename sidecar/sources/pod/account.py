@@ -51,6 +51,10 @@ class Account:
         image = self.hints.partition(" ")[0].rpartition("/")[2].partition(":")[0]
         return self.auxiliary or bool(_BYSTANDER.search(f"{self.container.name} {image}"))
 
+    @property
+    def runs(self) -> list[ContainerRun]:
+        return [fact for fact in self.facts if isinstance(fact, ContainerRun)]
+
     def holds(self, cgroup: str) -> bool:
         return any(each and each in cgroup for each in self.ids)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sidecar.model.polling import told
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Says
-from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.base import SAME_USER, Context, Source, Target
 from sidecar.sources.probes.client import TooSlow, Unreadable
 from sidecar.sources.probes.polls import EVERY, InquiryPoll, Poll, Refused, Visit, polls_for
 from sidecar.sources.probes.reach import endpoint_of, port_of, shares_our_network
@@ -122,7 +122,7 @@ class ProbeSource(Source):
             self.blind(reason, "network_mode: service:NAME, or run the sidecar in its pod")
         except PermissionError:
             reason = "no permission to see the server's network namespace"
-            self.blind(reason, "cap_add: [SYS_PTRACE], or run as the server's user and group")
+            self.blind(reason, SAME_USER)
         except OSError:
             pass  # it has just gone
         return False

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from ipaddress import ip_address
-from pathlib import Path
 
 import psutil
 
 from sidecar.linux import listeners, procfs
+from sidecar.linux.threads import field_of, read_proc
 from sidecar.model.polling import Route
 from sidecar.sources.base import Target
 from sidecar.sources.probes.client import Endpoint
@@ -56,11 +56,9 @@ def own_pids(pids: Iterable[int]) -> dict[int, int]:
     """Our pid for each living process, by the pid that it has in its own namespace."""
     found = {}
     for pid in pids:
-        with suppress(OSError):
-            status = Path(f"/proc/{pid}/status").read_bytes()
-            inner = re.search(rb"^NSpid:.*?(\d+)$", status, re.MULTILINE)
-            if b"\nState:\tZ" not in status:
-                found[int(inner[1]) if inner else pid] = pid
+        status = read_proc(pid, "status")
+        if status and "\nState:\tZ" not in status:
+            found[int(field_of(status, "NSpid") or pid)] = pid
     return found
 
 

@@ -140,7 +140,7 @@ class Finder:
                 program(scan.view(pid).argv or [""]) in _WRAPPERS and len(scan.children[pid]) == 1
             ):
                 pid = scan.children[pid][0]
-        return Found(pid, self._named() or (GENERIC,))
+        return Found(pid, self._named())
 
     def _discover(self, scan: _Scan) -> Found | None:
         found = list(self._topmost(scan, scan.roots(), lambda pid: self._recognise(scan, pid)))
@@ -194,7 +194,7 @@ class Finder:
         chain = max(chains, key=len)
         if self._options.server in (None, chain[0].name):
             return Found(pid, chain)
-        named = self._named() or (GENERIC,)
+        named = self._named()
         return Found(pid, named) if self._options.pid or chain[0] in named else None
 
     def _listener(self, scan: _Scan, pid: int) -> Found | None:
@@ -211,10 +211,10 @@ class Finder:
         forks = [child for child in scan.children[pid] if scan.view(child).argv == argv]
         if not any(scan.ports(each) for each in (pid, *forks)):
             return None
-        return Found(pid, self._named() or (GENERIC,))
+        return Found(pid, self._named())
 
     def _named(self) -> tuple[Profile, ...]:
-        return with_embedded(self._options.server or "", self._known)
+        return with_embedded(self._options.server or "", self._known) or (GENERIC,)
 
 
 def _command(process: LiveProcess) -> object:

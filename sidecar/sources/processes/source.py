@@ -9,7 +9,7 @@ from sidecar.linux import procfs
 from sidecar.model.advice import is_among
 from sidecar.model.processes import Server
 from sidecar.redact import quote
-from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.base import SAME_USER, Context, Source, Target
 from sidecar.sources.processes.finder import GENERIC, Finder, Found
 from sidecar.sources.processes.member import Member
 from sidecar.sources.processes.ports import Ports
@@ -176,11 +176,8 @@ class ProcessSource(Source):
             self._server = replace(server, time=self.context.now(), ports=ports)
             self.context.emit(self._server)
         if self._ports.denied:
-            self.blind(
-                "no permission to see the server's ports, files and environment",
-                "cap_add: [SYS_PTRACE] as root, or the server's own uid and gid; or --server-port",
-                topic="ports",
-            )
+            reason = "no permission to see the server's ports, files and environment"
+            self.blind(reason, f"{SAME_USER}; or --server-port", topic="ports")
         else:
             self.sees("ports")
 

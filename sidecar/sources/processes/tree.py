@@ -26,9 +26,7 @@ class Tree:
         self._context = context
         self._on_exit = on_exit
         self._names = names.Names()
-        self._cpu_before: dict[str, float] = defaultdict(
-            float
-        )  # spent by earlier holders of each name
+        self._cpu_before: dict[str, float] = defaultdict(float)  # by a name's earlier holders
         self._seen: set[int] = set()
         self._unsettled: set[Member] = set()
         self.profiles: tuple[Profile, ...] = (GENERIC,)

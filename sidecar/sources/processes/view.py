@@ -20,14 +20,10 @@ class LiveProcess:
         self.argv: Sequence[str] = ()
         self.refresh()
 
-    def refresh(self) -> bool:
-        """Whether the command line has changed. A zombie's is empty, so the last one stays."""
+    def refresh(self) -> None:
+        """A zombie's command line is empty, so the last one stays."""
         with suppress(psutil.Error, OSError):
-            argv = tuple(filter(None, psutil.Process(self.pid).cmdline()))
-            if argv and argv != self.argv:
-                self.argv = argv
-                return True
-        return False
+            self.argv = tuple(filter(None, psutil.Process(self.pid).cmdline())) or self.argv
 
     def environ(self) -> Mapping[str, str]:
         with suppress(psutil.Error, OSError):
