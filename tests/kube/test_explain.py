@@ -178,6 +178,27 @@ def test_cut_json_and_powershells_encoding(explain):
     assert verdicts(explain(text, encoding="utf-16")) == [OOM]
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(" ", "\xa0"),
+        lambda text: re.sub(r"(?m)^.+", "\x1b[31m\\g<0>\x1b[0m", text),
+    ],
+    ids=["carriage returns", "no-break spaces", "colours"],
+)
+@pytest.mark.parametrize("form", ["describe", "yaml", "inspect", "dmesg -T"])
+def test_how_the_files_were_saved_changes_nothing(explain, form, saved):
+    texts = log(), PROOFS[form](0)
+    (finding,), (expected,) = explain(*map(saved, texts)).findings, explain(*texts).findings
+    assert (finding.summary, finding.evidence) == (expected.summary, expected.evidence)
+
+
+def test_damaged_yaml_is_called_damaged(explain):
+    with pytest.raises(Problem, match="is damaged"):
+        explain(yaml.safe_dump(pod()).replace("  ", "\t"))
+
+
 def test_a_probe_that_kills_during_start_up(explain):
     refused = 'Liveness probe failed: Get "http://10.1.1.1:8000/": connect: connection refused'
     killed = container(reason="Error", lasted=70)

@@ -50,7 +50,8 @@ def read(whole: str, name: str, notes: list[str]) -> list[Account]:
     items = [item for tree in trees for item in _items(tree)]
     found = [account for item in items for account in _accounts(item, name)]
     if not found:
-        raise Problem(f"{name} holds no container: give `kubectl get pod POD -o json`, whole")
+        cause = "holds no container" if complete else "is damaged before its first container"
+        raise Problem(f"{name} {cause}: give `kubectl get pod POD -o json`, whole")
     return found
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from time import time as wall_clock
 
 from sidecar.cli.explain import describe, documents, kernel
-from sidecar.cli.explain.inputs import Input
+from sidecar.cli.explain.inputs import Input, plain
 from sidecar.config import Problem
 from sidecar.model.words import size
 from sidecar.sources.logs.clock import written
@@ -38,7 +38,7 @@ class Evidence:
     def read(self, given: Input) -> None:
         texts = given.texts()
         first = next(texts)
-        texts, head = chain([first], texts), first[:HEAD].replace("\r\n", "\n")
+        texts, head = chain([first], texts), next(plain([first[:HEAD]]))
         if documents.fits(head):
             self._add(documents.read(_whole(texts, given.name), given.name, self.notes))
         elif describe.MARK.search(head):
@@ -52,7 +52,7 @@ class Evidence:
     def _read_log(self, name: str, head: str, texts: Iterable[str]) -> None:
         if kernel.fits(head):
             self.kernel = self.kernel or kernel.Reports()
-            texts = self.kernel.sift(texts, name)
+            texts = self.kernel.sift(plain(texts), name)
         texts, blank = iter(texts), 0
         for text in texts:
             if text and not text.isspace():
@@ -89,11 +89,11 @@ class Evidence:
 
 def _whole(texts: Iterable[str], name: str) -> str:
     parts, length = [], 0
-    for text in texts:
+    for text in plain(texts):
         parts.append(text)
         if (length := length + len(text)) > MAX_STATUS:
             raise Problem(f"{name} is past the limit of {size(MAX_STATUS)}: ask for one pod")
-    return "".join(parts).replace("\r\n", "\n")
+    return "".join(parts)
 
 
 def _first_time(lines: Iterable[str]) -> float | None:

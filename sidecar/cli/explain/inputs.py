@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import chain
@@ -42,8 +42,8 @@ class Input:
     def texts(self) -> Iterator[str]:
         """The text in blocks. Raises `Problem` at once if there is none."""
         decoded, _ = iter_decode(self._blocks(), "utf-8")
-        # Truncating a log that is still open leaves a hole of zeros.
-        texts = (text.replace("\0", "") if "\0" in text else text for text in decoded)
+        # Truncating an open log leaves a hole of zeros; a copy from a page has no-break spaces.
+        texts = (text.replace("\0", "").replace("\xa0", " ") for text in decoded)
         blank = ""
         for first in texts:
             if first.strip():
@@ -79,6 +79,12 @@ class Input:
                     raise Problem(f"{damage}: copy it again") from error
                 self.notes.append(f"{damage}; only the part before the damage was read.")
             yield bytes(block)
+
+
+def plain(texts: Iterable[str]) -> Iterator[str]:
+    """With no colours and one kind of line end. A log's reader has its own way with both."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    return (click.unstyle(newlines.decode(text)) for text in texts)
 
 
 @contextmanager
