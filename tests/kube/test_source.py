@@ -12,9 +12,9 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from sidecar.linux import dumpable
-from sidecar.model.containers import Container, LastLine
+from sidecar.model.containers import Container, LastLine, ProbeEvent
 from sidecar.model.fact import SourceState
-from sidecar.sources.pod import api, source
+from sidecar.sources.pod import api, objects, source
 from tests.kube.replay import Context
 from tests.kube.samples import pod
 from tests.lab import needs
@@ -143,6 +143,23 @@ def test_a_slow_server_and_a_missing_token_are_blind_spots(server, tmp_path, mon
     (tmp_path / "token").unlink()
     status.sample()
     assert "pod-source component" in blind_spots(context)[""].enable
+
+
+def test_no_fact_is_dated_after_our_own_clock(server, tmp_path):
+    context, status, events, log = watcher(tmp_path)
+    context.now = lambda: 1e9
+    server.runs.append([line(1, "last words")])
+    status.sample()
+    log.sample()
+    events.hear({"message": "Liveness probe failed", "lastTimestamp": "2025-03-04T12:00:00Z"})
+    assert {LastLine, ProbeEvent} <= set(map(type, context.facts))
+    assert max(each.time for each in context.facts) == 1e9
+
+
+def test_a_grace_period_of_zero_is_not_the_default():
+    given = pod()
+    given["spec"]["terminationGracePeriodSeconds"] = 0
+    assert objects.accounts(given, 0.0)[0].container.grace == 0
 
 
 @pytest.mark.parametrize("forbidden", [False, True])

@@ -69,6 +69,7 @@ def _account(
 ) -> Account:
     limit = quantity(text(spec, "resources", "limits", "memory"))
     waiting = text(status, "state", "waiting", "reason")
+    grace = number(pod, "spec", "terminationGracePeriodSeconds")
     container = Container(
         time=now,
         name=quote(name, 253),
@@ -79,7 +80,7 @@ def _account(
         cpu_limit=quantity(text(spec, "resources", "limits", "cpu")),
         cpu_request=quantity(text(spec, "resources", "requests", "cpu")),
         probes=tuple(_probes(spec)),
-        grace=number(pod, "spec", "terminationGracePeriodSeconds") or 30,
+        grace=30 if grace is None else grace,
         restarts=number(status, "restartCount") or 0,
         backing_off=waiting == "CrashLoopBackOff",
     )

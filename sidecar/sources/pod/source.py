@@ -63,6 +63,10 @@ class _Stream(Source):
     def _rest(self, seconds: float) -> None:
         time.sleep(seconds)
 
+    def _tell(self, fact: Fact) -> None:
+        """The cluster's clock is not ours, and a time in the future would move the timeline's."""
+        self.context.emit(replace(fact, time=min(fact.time, self.context.now())))
+
     def _watch(self, resource: str, selector: str) -> Iterator[object]:
         """A watch with no version begins with what there is now, so nothing is missed between."""
         for lines in self._pod.api.lines(resource, watch="true", fieldSelector=selector):
@@ -95,14 +99,11 @@ class StatusSource(_Stream):
         facts = [account.container, *account.facts]
         for fact in facts:
             if fact not in self._told:
-                # The API server's clock is not this node's.
-                self.context.emit(replace(fact, time=min(fact.time or now, now)))
+                self._tell(replace(fact, time=fact.time or now))
             if isinstance(fact, PodEnding) and not self._ending:
                 self._ending = True
                 text = "the pod is being deleted"
-                self.context.emit(
-                    Sign(time=min(fact.time, now), says=Says.STOPPING, source=POD, text=text)
-                )
+                self._tell(Sign(time=fact.time, says=Says.STOPPING, source=POD, text=text))
         self._told = set(facts)
         self._pod.changed.set()
 
@@ -137,7 +138,7 @@ class EventSource(_Stream):
         if said := objects.event(item):
             container, fact = said
             if not container or self._pod.container in (None, container):
-                self.context.emit(fact)
+                self._tell(fact)
 
 
 class PodLogSource(_Stream):
@@ -182,7 +183,7 @@ class PodLogSource(_Stream):
                 raise
         if self._last and (written := nanoseconds(self._last)):
             text = quote(self._last.partition(b" ")[2].decode())
-            self.context.emit(LastLine(time=written / 1e9, text=text))
+            self._tell(LastLine(time=written / 1e9, text=text))
         self._last = None
 
 
