@@ -2,9 +2,11 @@
 
 import ctypes
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from sidecar.sources.gpu import nvml, source
 from tests.lab import Process, Sidecar, wait_until
 from tests.lab.gpu import FakeGpu
 
@@ -62,6 +64,13 @@ def test_a_library_that_blocks_or_fails_is_only_a_blind_spot(tmp_path, state, re
         assert reason in wait_until(lambda: gpu_blind_spot(sidecar))[0]
         assert sidecar.diagnose()["status"] == "healthy"
         assert sidecar.stop() == 0
+
+
+def test_an_error_on_nvmls_thread_is_the_sources_error(monkeypatch):
+    monkeypatch.setattr(source, "has_library", lambda: True)
+    monkeypatch.setattr(nvml, "Nvml", b"\xf8".decode)  # as on a name that is not UTF-8
+    with pytest.raises(UnicodeDecodeError):
+        source.GpuSource(SimpleNamespace()).sample()
 
 
 def test_a_real_gpu_and_a_real_out_of_memory_error():

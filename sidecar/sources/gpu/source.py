@@ -3,6 +3,8 @@
 import ctypes
 import os
 import threading
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -30,6 +32,22 @@ def has_library() -> bool:
     return True
 
 
+def _in_thread(work: Callable[[], None]) -> Future[None]:
+    """Not an executor's, which would be waited for when we exit."""
+    outcome: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            work()
+        except Exception as error:
+            outcome.set_exception(error)
+        else:
+            outcome.set_result(None)
+
+    threading.Thread(target=run, name="nvml", daemon=True).start()
+    return outcome
+
+
 class GpuSource(Source):
     name = "gpu"
     every = 5.0
@@ -38,7 +56,7 @@ class GpuSource(Source):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._nvml: Nvml | None = None
-        self._looking: threading.Thread | None = None
+        self._looking: Future[None] | None = None
         self._holders = owners.holders(None)
         self._surveyed: object = None
         self._access: GpuAccess | None = None
@@ -50,11 +68,11 @@ class GpuSource(Source):
                 self.blind("this machine has an NVIDIA driver, but the sidecar has no NVML", ENABLE)
             return
         self.every = GpuSource.every
-        if self._looking is None or not self._looking.is_alive():
-            self._looking = threading.Thread(target=self._look, name="nvml", daemon=True)
-            self._looking.start()
-        self._looking.join(PATIENCE)
-        if self._looking.is_alive():
+        if self._looking is None or self._looking.done():
+            self._looking = _in_thread(self._look)
+        try:
+            self._looking.result(PATIENCE)
+        except TimeoutError:
             reason = "NVML does not answer, as happens on a broken device"
             self.blind(reason, "run `nvidia-smi` and `dmesg | grep Xid` on the host")
 
