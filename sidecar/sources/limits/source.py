@@ -54,7 +54,8 @@ class LimitSource(Source):
     def _follow(self, target: Target) -> None:
         pid = target.main.pid
         membership = target.started, procfs.read(f"/proc/{pid}/cgroup")
-        if membership == self._membership:
+        # On v1 a process that is exiting is shown in the root, and its files cannot be reopened.
+        if membership == self._membership or procfs.is_exiting(pid):
             return
         self.close()
         self._membership = membership
