@@ -42,8 +42,9 @@ class Input:
     def texts(self) -> Iterator[str]:
         """The text in blocks. Raises `Problem` at once if there is none."""
         decoded, _ = iter_decode(self._blocks(), "utf-8")
-        # Truncating an open log leaves a hole of zeros; a copy from a page has no-break spaces.
-        texts = (text.replace("\0", "").replace("\xa0", " ") for text in decoded)
+        # Truncating a log that is still open leaves a hole of zeros.
+        texts = (text.replace("\0", "") if "\0" in text else text for text in decoded)
+        texts = (text.replace("\xa0", " ") for text in texts)  # from a copy out of a web page
         blank = ""
         for first in texts:
             if first.strip():
