@@ -14,6 +14,7 @@ from sidecar.cli.verdict import show
 from sidecar.config import Problem
 from sidecar.linux import relay
 from sidecar.model.fact import Dropped
+from sidecar.model.messages import COMMON
 from sidecar.model.processes import MAIN, Exit, Server, WorkerStarted
 from sidecar.redact import printable, quote
 
@@ -85,7 +86,7 @@ class _Listener:
         now = loop.now()
         if seen is None and self._unexpected and (server is None or server.time < self._since(now)):
             worker = f"{MAIN}:{self._name}:1"
-            server = Server(time=now, kind="generic", pid=self._pid, started=now)
+            server = Server(time=now, kind=COMMON, pid=self._pid, started=now)
             loop.emit(server)
             loop.emit(WorkerStarted(time=now, worker=worker, pid=self._pid, started=now))
             loop.emit(replace(server, running=False))

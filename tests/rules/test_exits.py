@@ -1,6 +1,7 @@
 import pytest
 
-from sidecar.model.processes import Respawn
+from sidecar.model.probes import Health
+from sidecar.model.processes import Respawn, Server
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
 from sidecar.model.traffic import Outcome, Request
@@ -208,3 +209,40 @@ def test_log_text_alone_never_makes_the_server_failing():
     story.log(Says.NO_WORKER)
     story.wait(60)
     assert story.status == "degraded"
+
+
+def polled_then_ended(statuses, ports=(8000,), kind="demo", **how):
+    story = Story()
+    story.add(Server(time=story.now, kind=kind, pid=story.pid(MAIN), ports=ports))
+    story.start(ONE)
+    story.wait(1)
+    for status in statuses:
+        story.wait(2)
+        story.add(Health(time=story.now, route="/health", status=status, seconds=0.001))
+    story.exit(ONE, **how)
+    story.wait(1)
+    story.start(ONE)
+    story.wait(4)
+    return story
+
+
+@pytest.mark.parametrize(("statuses", "ports"), [([None, 503], (8000,)), ([], ())])
+def test_an_error_status_before_the_server_was_ready_suggests_a_failed_load(statuses, ports):
+    story = polled_then_ended(statuses, ports, code=3)
+    assert story.verdicts == [("model-load-failure", "suspected")]
+    assert "exited with status 3 before it had served" in story.findings[0].summary
+
+
+@pytest.mark.parametrize(
+    ("statuses", "how"),
+    [
+        ([503, 200, 503], {"code": 3}),
+        ([503], {"signal": 11}),
+        ([], {"code": 3}),
+        ([404], {"code": 3}),
+        ([], {"code": 3, "ports": (), "kind": "generic"}),
+    ],
+    ids=["it was ready once", "a signal", "never polled", "no such route", "no server"],
+)
+def test_other_early_exits_stay_crashes(statuses, how):
+    assert polled_then_ended(statuses, **how).verdicts == [("worker-crash", "certain")]

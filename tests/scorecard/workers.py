@@ -46,7 +46,6 @@ def exits_and_is_not_replaced(server, trial):
 @scenario(
     "model-load-failure",
     on=partial(rare, env={"LOAD": "fails"}, ready=False),
-    symptoms=("worker-crash",),  # the worker does exit with an error status
 )
 def missing_weights(server, trial):
     (server.folder / "go").touch()

@@ -10,7 +10,17 @@ from sidecar.model.settings import Setting
 from sidecar.model.signs import Sign
 from sidecar.model.timeline import Timeline
 from sidecar.rules.base import Again, Verdict, rule
-from sidecar.rules.deaths import cancel, crash, logged, lost, oom, planned, platform, timed_out
+from sidecar.rules.deaths import (
+    cancel,
+    crash,
+    failed_start,
+    logged,
+    lost,
+    oom,
+    planned,
+    platform,
+    timed_out,
+)
 from sidecar.rules.deaths.scene import Death, Scene
 
 _OF_THE_PLATFORM = (Container, ContainerRun, Eviction, PodEnding, ProbeEvent)
@@ -52,6 +62,8 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             faults.append(death)
             suspicion = oom.unproven(death, scene) or timed_out.suspected(death, scene)
             yield suspicion or crash.crashed(death, scene)
+            if unloaded := failed_start.suspected(death, scene):
+                yield unloaded
             yield from lost.after(death, scene, fault=True)
     yield from cancel.lost_before_we_came(scene)
     yield from logged.broken_calls(scene, kills)

@@ -21,7 +21,7 @@ from sidecar.model.traffic import Outcome, Pending, Request, Traffic, is_houseke
 from sidecar.model.words import counted, duration, who
 from sidecar.rules.base import Again, rule
 from sidecar.rules.deaths import planned
-from sidecar.rules.deaths.scene import FOLLOWS_WITHIN, Death, Scene
+from sidecar.rules.deaths.scene import FOLLOWS_WITHIN, Death, Scene, quoted
 from sidecar.rules.progress.phase import has_served
 from sidecar.rules.signs.wording import WORDINGS
 
@@ -138,10 +138,7 @@ def _reloads(timeline: Timeline) -> list[tuple[float, Evidence]]:
     if server is None:
         return []
     began = server.started or float("-inf")
-    loads = [
-        (sign.began, Evidence.at(sign.began, sign.source, sign.text, sign.where))
-        for sign in timeline.history(Sign, Says.LOADING)[-64:]
-    ]
+    loads = [(sign.began, quoted(sign)) for sign in timeline.history(Sign, Says.LOADING)[-64:]]
     loads += [
         (start.started, Evidence.at(start.time, "process", f"{who(start.worker)} started again"))
         for start in timeline.all(WorkerStarted, timeline.now - AGAIN_WITHIN)[-32:]

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from sidecar.config import Options
 from sidecar.linux import listeners, procfs
+from sidecar.model.messages import COMMON
 from sidecar.model.profile import Profile, program, with_embedded
 from sidecar.sources.processes.view import LiveProcess
 
-GENERIC = Profile(name="generic", title="an unknown server", recognise=lambda *_: False)
+GENERIC = Profile(name=COMMON, title="an unknown server", recognise=lambda *_: False)
 
 # These listen on a port, or start what does, and are not the model server.
 _BYSTANDERS = frozenset(

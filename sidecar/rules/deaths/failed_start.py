@@ -1,0 +1,58 @@
+"""`model-load-failure` with no log, where all that shows is an error status before any reply."""
+
+from sidecar.model.findings import TIMES, WHO, Draft, Evidence
+from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.messages import COMMON
+from sidecar.model.probes import Health
+from sidecar.model.processes import Server
+from sidecar.model.timeline import Timeline
+from sidecar.rules.deaths.scene import LOG_DELAY, Death, Scene
+from sidecar.rules.progress.phase import NOT_READY, has_no_port_yet, has_served
+from sidecar.rules.signs.wording import WORDINGS
+
+LONGEST_START = 900.0
+SEEN_WITHIN = 60.0  # what a process did before we came is unknown
+_JUST_BEFORE = 1e-3  # the end of a main process is also the end of its `Server`
+
+
+def suspected(death: Death, scene: Scene) -> Draft | None:
+    """The exit itself becomes this one's effect. A signal is no way for a load to fail."""
+    if death.exit is None or not death.code or death.time - death.exit.started > LONGEST_START:
+        return None
+    # A log that names a fault knows better.
+    if any(scene.signs(kind, death.time - LOG_DELAY, death.time + LOG_DELAY) for kind in Kind):
+        return None
+    unready = _unready(scene.timeline, death.exit.started, death.time)
+    if unready is None:
+        return None
+    return Draft(
+        subject=f"start:{death.subject}",
+        kind=Kind.MODEL_LOAD_FAILURE,
+        confidence=Confidence.SUSPECTED,
+        severity=Severity.CRITICAL,
+        first_seen=death.time,
+        last_seen=death.time,
+        worker=death.worker,
+        summary=f"{WHO} {death.manner}{TIMES} before it had served anything, as when its model or "
+        "application fails to load.",
+        as_effect=f"{WHO} ended{TIMES} before it had served anything",
+        evidence=(*death.evidence(), unready),
+        fix=("Read the server's last lines before the exit, and mend the error in them.",),
+        next_check=WORDINGS[Kind.MODEL_LOAD_FAILURE].next_check,
+    )
+
+
+def _unready(timeline: Timeline, started: float, ended: float) -> Evidence | None:
+    """To have seen no reply proves nothing: we must have seen that there could be none."""
+    if has_served(timeline, started, ended):
+        return None
+    if polls := [poll for poll in timeline.all(Health, started) if poll.time <= ended]:
+        if all(poll.status is None or poll.status in NOT_READY for poll in polls):
+            return Evidence.at(polls[-1].time, "probe", f"{polls[-1].route} was never ready")
+        return None
+    server = timeline.at(Server, min(started + SEEN_WITHIN, ended - _JUST_BEFORE))
+    # A program that we do not know may never listen at all.
+    known = server is not None and server.running and server.kind != COMMON
+    if known and has_no_port_yet(timeline, ended - _JUST_BEFORE):
+        return Evidence.at(ended, "process", "the server had not yet opened a port")
+    return None
