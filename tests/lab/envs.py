@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.lab.needs import missing, needs
@@ -19,6 +20,9 @@ PINS = Path(__file__).with_name("pins")
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "model-sidecar")
 # The pins of 2023 have no wheels for later Pythons.
 SERVER_PYTHON = "3.11"
+# Its thread starts now, so it keeps the machine's network when a test enters a private one.
+_ONLINE = ThreadPoolExecutor(1)
+_ONLINE.submit(int).result()
 
 
 def cached(name: str, recipe: str, build: Callable[[Path], None]) -> Path:
@@ -66,7 +70,8 @@ def conda_program(package: str, program: str | None = None) -> Path:
 
 
 def install(command: list) -> None:
-    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    options = {"capture_output": True, "text": True, "check": False}
+    result = _ONLINE.submit(subprocess.run, command, **options).result()
     if result.returncode:
         missing(f"`{' '.join(map(str, command))}` failed: {result.stderr.strip()[-1000:]}")
 
