@@ -112,6 +112,7 @@ class Exit(Fact):
     respawn_within: float = 15.0
     routine_signals: tuple[int, ...] = ()  # how this server ends a worker on purpose
     routine_codes: tuple[int, ...] = ()
+    load_failure_codes: tuple[int, ...] = ()
 
     @property
     def series(self) -> Hashable:

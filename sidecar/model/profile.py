@@ -43,6 +43,7 @@ class Role:
     respawn_within: float = 15.0  # seconds after which an absent worker is lost
     routine_signals: tuple[int, ...] = ()  # beyond SIGTERM and SIGINT, such as an idle unload's
     routine_codes: tuple[int, ...] = ()  # exit statuses, beyond 0, of a worker that was told to go
+    load_failure_codes: tuple[int, ...] = ()  # exit statuses that mean a failed start
 
 
 HELPER = Role("helper")  # a process that comes and goes, or whose end costs no capacity

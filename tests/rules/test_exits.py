@@ -246,3 +246,12 @@ def test_an_error_status_before_the_server_was_ready_suggests_a_failed_load(stat
 )
 def test_other_early_exits_stay_crashes(statuses, how):
     assert polled_then_ended(statuses, **how).verdicts == [("worker-crash", "certain")]
+
+
+@pytest.mark.parametrize(
+    ("statuses", "code", "kind"),
+    [([], 3, "model-load-failure"), ([], 1, "worker-crash"), ([200], 3, "worker-crash")],
+)
+def test_a_server_may_have_a_status_of_its_own_for_a_failed_load(statuses, code, kind):
+    story = polled_then_ended(statuses, code=code, load_failure_codes=(3, 4))
+    assert [each.kind for each in story.findings] == [kind]

@@ -12,6 +12,7 @@ from sidecar.model.processes import Server
 from sidecar.model.resources import Memory
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Says
+from sidecar.model.stacks import Frame, StackDump, ThreadStack
 from sidecar.model.threads import BusyThread, ThreadUse
 from sidecar.model.traffic import OpenRequest, Outcome, Pending, Request, RouteCounts, Traffic
 from tests.rules.story import MAIN, MIB, Story
@@ -262,6 +263,24 @@ def test_a_slow_start_says_where_the_time_goes(seconds, found):
     notices = story.engine.diagnosis().findings
     assert [(f.kind, f.severity) for f in notices] == ([("slow-start", "info")] if found else [])
     assert all("from disk" in each.summary for each in notices)
+
+
+@pytest.mark.parametrize("starting", [True, False])
+def test_a_stack_tells_whether_a_server_that_listens_is_still_starting(starting):
+    story = Story()
+    pid = story.start(MAIN)
+    story.add(Server(time=story.now, kind="demo", pid=pid, started=story.now, ports=(8000,)))
+    place = Frame(function="download", file="app.py", line=3, own=True)
+    thread = ThreadStack(names=("main",), frames=(place,), place=place, starting=starting)
+    for tens in range(10):
+        story.wait(10)
+        story.add(Transfer(time=story.now, span=10, bytes=500 * MIB, to_disk=500 * MIB))
+        if tens == 7:
+            assert not story.engine.diagnosis().findings
+            dump = {"id": "d", "reason": "slow-start", "threads": (thread,), "seconds": 1.0}
+            story.add(StackDump(time=story.now, worker=MAIN, pid=pid, **dump))
+    notices = story.engine.diagnosis().findings
+    assert [each.kind for each in notices] == (["slow-start"] if starting else [])
 
 
 @pytest.mark.parametrize("requests", [0, 1])

@@ -4,14 +4,13 @@ from sidecar.model.findings import TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.messages import COMMON
 from sidecar.model.probes import Health
-from sidecar.model.processes import Server
+from sidecar.model.processes import Exit, Server
 from sidecar.model.timeline import Timeline
 from sidecar.rules.deaths.scene import LOG_DELAY, Death, Scene
-from sidecar.rules.progress.phase import NOT_READY, has_no_port_yet, has_served
+from sidecar.rules.progress.phase import NOT_READY, has_no_port_yet, has_served, was_seen_to_start
 from sidecar.rules.signs.wording import WORDINGS
 
 LONGEST_START = 900.0
-SEEN_WITHIN = 60.0  # what a process did before we came is unknown
 _JUST_BEFORE = 1e-3  # the end of a main process is also the end of its `Server`
 
 
@@ -22,7 +21,7 @@ def suspected(death: Death, scene: Scene) -> Draft | None:
     # A log that names a fault knows better.
     if any(scene.signs(kind, death.time - LOG_DELAY, death.time + LOG_DELAY) for kind in Kind):
         return None
-    unready = _unready(scene.timeline, death.exit.started, death.time)
+    unready = _unready(scene.timeline, death.exit)
     if unready is None:
         return None
     return Draft(
@@ -42,17 +41,21 @@ def suspected(death: Death, scene: Scene) -> Draft | None:
     )
 
 
-def _unready(timeline: Timeline, started: float, ended: float) -> Evidence | None:
+def _unready(timeline: Timeline, death: Exit) -> Evidence | None:
     """To have seen no reply proves nothing: we must have seen that there could be none."""
-    if has_served(timeline, started, ended):
+    before = death.time - _JUST_BEFORE
+    if has_served(timeline, death.started, death.time):
         return None
-    if polls := [poll for poll in timeline.all(Health, started) if poll.time <= ended]:
+    if death.code in death.load_failure_codes:
+        return Evidence.at(death.time, "process", "that is this server's status for a failed start")
+    if polls := [poll for poll in timeline.all(Health, death.started) if poll.time <= death.time]:
         if all(poll.status is None or poll.status in NOT_READY for poll in polls):
             return Evidence.at(polls[-1].time, "probe", f"{polls[-1].route} was never ready")
         return None
-    server = timeline.at(Server, min(started + SEEN_WITHIN, ended - _JUST_BEFORE))
+    server = timeline.at(Server, before)
     # A program that we do not know may never listen at all.
-    known = server is not None and server.running and server.kind != COMMON
-    if known and has_no_port_yet(timeline, ended - _JUST_BEFORE):
-        return Evidence.at(ended, "process", "the server had not yet opened a port")
+    known = server is not None and server.kind != COMMON
+    watched = known and was_seen_to_start(timeline, death.started, before)
+    if watched and has_no_port_yet(timeline, before):
+        return Evidence.at(death.time, "process", "the server had not yet opened a port")
     return None

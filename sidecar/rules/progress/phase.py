@@ -8,6 +8,7 @@ from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Traffic
 
 NOT_READY = (400, 503)  # what health routes answer while a model loads
+SEEN_WITHIN = 60.0
 
 
 def has_served(timeline: Timeline, since: float, at: float) -> bool:
@@ -44,6 +45,12 @@ def has_no_port_yet(timeline: Timeline, at: float) -> bool:
     if server is None or not server.running or server.ports:
         return False
     return not has_served(timeline, server.started or server.time, at)
+
+
+def was_seen_to_start(timeline: Timeline, started: float, at: float) -> bool:
+    """Whether we watched a process from its youth. What it did before we came is unknown."""
+    server = timeline.at(Server, min(started + SEEN_WITHIN, at))
+    return server is not None and server.running
 
 
 def starting_thread(dump: StackDump) -> ThreadStack | None:

@@ -7,13 +7,20 @@ from sidecar.model.activity import Transfer
 from sidecar.model.findings import WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import Server, WorkerSample
+from sidecar.model.stacks import StackRequest
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Pending
 from sidecar.model.usage import cores_used
 from sidecar.model.words import cores, duration, size
-from sidecar.rules.base import rule
+from sidecar.rules.base import Verdict, rule
 from sidecar.rules.progress import effort
-from sidecar.rules.progress.phase import has_no_port_yet, says_it_is_starting
+from sidecar.rules.progress.phase import (
+    has_no_port_yet,
+    has_served,
+    says_it_is_starting,
+    starting_thread,
+    was_seen_to_start,
+)
 from sidecar.rules.signs.wording import WORDINGS
 from sidecar.rules.starting import is_starting
 
@@ -27,14 +34,21 @@ _COMPILERS = ("cc1", "nvcc", "ptxas", "cicc", "ninja", "gcc", "g++", "clang", "c
 
 
 @rule(every=10)
-def slow_start(timeline: Timeline) -> Iterator[Draft]:
+def slow_start(timeline: Timeline) -> Iterator[Verdict]:
     server, now = timeline.latest(Server), timeline.now
     if server is None or server.started is None or now - server.started < SLOW_START:
         return
     # A server on a unix socket never opens a port, so it must also be seen to load.
-    young = now - server.started < LONGEST_LOAD
-    portless = young and has_no_port_yet(timeline, now) and effort.loading(timeline, now)
-    if (portless or says_it_is_starting(timeline, now)) and (where := _where(timeline)):
+    loading = now - server.started < LONGEST_LOAD and effort.loading(timeline, now)
+    starting = says_it_is_starting(timeline, now) or (loading and has_no_port_yet(timeline, now))
+    # gunicorn listens before it loads, and says nothing. Only a stack tells that from serving.
+    unserved = loading and not starting and not has_served(timeline, server.started, now)
+    if unserved and timeline.policy.live and was_seen_to_start(timeline, server.started, now):
+        dumps = effort.last_dumps(timeline, server.time, now)
+        starting = any(map(starting_thread, dumps))
+        if starting or not dumps:
+            yield StackRequest(workers=(), reason=Kind.SLOW_START)
+    if starting and (where := _where(timeline)):
         yield Draft(
             subject=f"slow-start:{server.started:.0f}",
             kind=Kind.SLOW_START,

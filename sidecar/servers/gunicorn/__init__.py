@@ -22,7 +22,7 @@ def recognise(process: Process, family: Sequence[Process]) -> bool:
 def identify(process: Process) -> Role | None:
     if not is_child_of_main(process) or not _is_gunicorn(process):
         return None
-    return Role("worker", respawn=Respawn.ALWAYS, respawn_within=5.0)
+    return Role("worker", respawn=Respawn.ALWAYS, respawn_within=5.0, load_failure_codes=(3, 4))
 
 
 PROFILE = Profile(

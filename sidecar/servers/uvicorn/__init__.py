@@ -27,7 +27,7 @@ def identify(process: Process) -> Role | None:
     if "multiprocessing.spawn" not in command or parent is None or not recognise(parent, ()):
         return None
     # The parent waits out a ping that is in flight before it replaces a worker.
-    return Role("worker", respawn_within=15.0)
+    return Role("worker", respawn_within=15.0, load_failure_codes=(3,))
 
 
 PROFILE = Profile(

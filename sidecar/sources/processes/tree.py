@@ -196,6 +196,7 @@ class Tree:
             respawn_within=role.respawn_within,
             routine_signals=role.routine_signals,
             routine_codes=role.routine_codes,
+            load_failure_codes=role.load_failure_codes,
         )
         self._context.emit(_with_status(fact, status))
         self._remove(member, None if helper else fact.subject)
