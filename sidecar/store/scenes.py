@@ -28,7 +28,7 @@ class _Written:
 
 
 class Scenes:
-    """`offer` and `forget` are for any thread; the rest is for the store's."""
+    """`offer` is for any thread; the rest is for the store's."""
 
     def __init__(self) -> None:
         self._lock = Lock()
@@ -42,9 +42,11 @@ class Scenes:
             with self._lock:
                 self._waiting[incident.finding.id] = Scene(incident, timeline)
 
-    def forget(self, incident_id: str) -> None:
+    def drop(self, folder: Folder, incident_id: str) -> None:
         with self._lock:
             self._waiting.pop(incident_id, None)
+        self._written.pop(incident_id, None)
+        folder.use(lambda tables: tables.drop_scene(incident_id))
 
     def write(self, folder: Folder, now: float, *, everything: bool = False) -> bool:
         with self._lock:

@@ -92,10 +92,12 @@ class Store:
             timeline = engine.timeline.copy() if worded else None
         for key, incident in changed.items():
             if incident is None:
-                self._scenes.forget(key)
+                self._drop_scene(key)
                 self._write(partial(Tables.forget, incident_id=key))
                 continue
-            if timeline and key in worded:
+            if incident.finding.merged_into:  # the wider one has the timeline
+                self._drop_scene(key)
+            elif timeline and key in worded:
                 self._scenes.offer(incident, timeline)
             self._write(partial(Tables.put_incident, incident=incident))
 
@@ -150,6 +152,9 @@ class Store:
             if fact:
                 self._emit(replace(fact, time=now))
         return now if len(saved) == MAX_RESTORED else since
+
+    def _drop_scene(self, incident_id: str) -> None:
+        self._submit(partial(self._scenes.drop, self._folder, incident_id))
 
     def _write(self, change: Callable[[Tables], None]) -> None:
         self._look_due = self._tidy_due = 0.0

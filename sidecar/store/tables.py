@@ -75,7 +75,10 @@ class Tables:
         self._put("incidents", finding.id, incident.last_active, *labels, encode(incident))
 
     def forget(self, incident_id: str) -> None:
-        for table in ("incidents", "scenes", "aftermaths"):
+        self.connection.execute("DELETE FROM incidents WHERE id = ?", (incident_id,))
+
+    def drop_scene(self, incident_id: str) -> None:
+        for table in ("scenes", "aftermaths"):
             self.connection.execute(f"DELETE FROM {table} WHERE id = ?", (incident_id,))
 
     def put_scene(self, incident: Incident, time: float, packed: bytes) -> None:

@@ -19,7 +19,7 @@ SERVING_SECONDS, CRASHING_SECONDS = 75, 15
 ROUND_SECONDS = SERVING_SECONDS + CRASHING_SECONDS
 SAMPLE_SECONDS = 5
 # Level means that the last third's peak is within this much of the middle third's.
-SLACK = {"memory MiB": 3, "descriptors": 8, "threads": 3, "series": 20, "store MiB": 2}
+SLACK = {"memory MiB": 3, "descriptors": 8, "threads": 3, "series": 20, "store MiB": 0.5}
 HEALTHZ_SECONDS = 5  # a usual timeout of a liveness probe
 
 

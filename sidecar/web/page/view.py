@@ -78,7 +78,8 @@ def _past(services: Services, incident: Incident, live: Timeline) -> Timeline | 
     """None while the live timeline still shows the incident."""
     if not incident.inherited and live.now < incident.last_active + AFTERMATH_SECONDS:
         return None
-    scene = services.store.read(lambda tables: tables.scene(incident.finding.id))
+    own, wider = incident.finding.id, incident.finding.merged_into or ""
+    scene = services.store.read(lambda tables: tables.scene(own) or tables.scene(wider))
     return (scene and timeline_around(scene)) or Timeline(now=incident.last_active)
 
 
