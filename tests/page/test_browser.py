@@ -113,12 +113,13 @@ def test_vitals_and_what_was_checked_are_shown(browser, tmp_path):
     vitals = [asdict(Vital("arrivals", 16.04, "/s", "wire", HOSTILE))]
 
     def with_vitals(route):
-        route.fulfill(json={**route.fetch().json(), "vitals": vitals, "checked": ["no OOM kill"]})
+        more = {"vitals": vitals, "unknown_vitals": ["latency"], "checked": ["no OOM kill"]}
+        route.fulfill(json={**route.fetch().json(), **more})
 
     with Rig(tmp_path) as rig, served(rig) as url, tab(browser, viewport=PHONE) as page:
         page.route("**/diagnose*", with_vitals)
         page.goto(url)
-        for words in ("16 /s", "from wire", HOSTILE, "no OOM kill"):
+        for words in ("16 /s", "from wire", HOSTILE, "Unknown: latency", "no OOM kill"):
             expect(page.locator("#vitals")).to_contain_text(words)
         assert not overflows(page)
         page.unroute_all(behavior="wait")

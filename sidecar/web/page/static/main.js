@@ -77,14 +77,15 @@ function narrowing(view, shown) {
 function draw({ diagnosis, view, past }) {
   const { status, server } = diagnosis;
   const shown = incident ? [view.finding].filter(Boolean) : diagnosis.findings.filter(wanted);
-  const active = diagnosis.findings.filter((each) => each.active).length;
+  const active = diagnosis.findings.filter((each) => each.active && each.severity !== "info").length;
   const name = [server?.kind, server?.version].filter(Boolean).join(" ");
   document.title = [status, name, "model-sidecar"].filter(Boolean).join(" · ");
   show("server", name, () => name);
   show("headline", { status, active, notes: diagnosis.notes, narrowed: narrowing(view, shown) }, headline);
   show("findings", { shown, merged: view.finding?.merged_into }, findings);
   const present = incident ? {} : diagnosis;
-  show("vitals", { vitals: present.vitals ?? [], checked: present.checked ?? [] }, vitals);
+  const signs = { vitals: present.vitals ?? [], unknown: present.unknown_vitals ?? [], checked: present.checked ?? [] };
+  show("vitals", signs, vitals);
   const padding = parseFloat(getComputedStyle(byId("plots")).paddingLeft);
   const width = Math.max(NARROWEST, byId("plots").clientWidth - 2 * padding);
   const reading = byId("plots").querySelector(".tip:not([hidden])");

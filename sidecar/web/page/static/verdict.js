@@ -76,7 +76,7 @@ function dumpLink({ id, dumps }) {
   return h("a", { href: `${link({ incident: id })}#stacks` }, `${counted(dumps.length, "stack dump")} taken`);
 }
 
-export function vitals({ vitals, checked }) {
+export function vitals({ vitals, unknown, checked }) {
   const tile = (vital) =>
     h(
       "li.card",
@@ -86,6 +86,7 @@ export function vitals({ vitals, checked }) {
     );
   return [
     vitals.length > 0 && [h("h2", "Vitals"), h("ul.tiles", vitals.map(tile))],
+    vitals.length > 0 && unknown.map((each) => h("p.soft", `Unknown: ${each}`)),
     checked.length > 0 && [h("h2", "Checked"), h("ul.checked", checked.map((each) => h("li", each)))],
   ];
 }
