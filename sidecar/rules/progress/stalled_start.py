@@ -12,6 +12,7 @@ from sidecar.model.stacks import StackRequest
 from sidecar.model.timeline import Timeline
 from sidecar.model.words import duration
 from sidecar.rules.base import Verdict, rule
+from sidecar.rules.deaths.scene import quoted
 from sidecar.rules.progress import effort
 from sidecar.rules.progress.draft import hang_draft
 from sidecar.rules.progress.phase import (
@@ -86,7 +87,7 @@ def stalled_start_in_a_log(timeline: Timeline) -> Iterator[Verdict]:
         waits[0].began,
         waits[-1].time,
         f"Start-up has stalled: for {duration(waited)} the log says only that it is waiting.",
-        *(Evidence.at(s.began, s.source, s.text, s.where) for s in (waits[0], waits[-1])),
+        *map(quoted, (waits[0], waits[-1])),
         fix=(CHECK_THE_WAIT,),
     )
     check = "A long download reads the same: run `py-spy dump --pid PID` on each of its processes."
