@@ -113,6 +113,7 @@ class Exit(Fact):
     routine_signals: tuple[int, ...] = ()  # how this server ends a worker on purpose
     routine_codes: tuple[int, ...] = ()
     load_failure_codes: tuple[int, ...] = ()
+    owns_kill_within: float = 0.0
 
     @property
     def series(self) -> Hashable:

@@ -44,6 +44,7 @@ class Role:
     routine_signals: tuple[int, ...] = ()  # beyond SIGTERM and SIGINT, such as an idle unload's
     routine_codes: tuple[int, ...] = ()  # exit statuses, beyond 0, of a worker that was told to go
     load_failure_codes: tuple[int, ...] = ()  # exit statuses that mean a failed start
+    owns_kill_within: float = 0.0  # seconds until a server that scales down by SIGKILL shows it
 
 
 HELPER = Role("helper")  # a process that comes and goes, or whose end costs no capacity

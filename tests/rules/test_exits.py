@@ -149,6 +149,17 @@ def test_a_scale_down_is_no_finding(how):
 
 
 @pytest.mark.parametrize("wanted", [2, 1])
+def test_a_kill_is_not_judged_before_a_server_that_scales_down_so_could_say_it(wanted):
+    story = Story(ONE, TWO)
+    story.exit(TWO, signal=9, owns_kill_within=5.0)
+    story.wait(4)
+    setting(story, Means.WORKERS, wanted)
+    assert story.events == []
+    story.wait(4)
+    assert story.verdicts == ([("worker-crash", "certain")] if wanted == 2 else [])
+
+
+@pytest.mark.parametrize("wanted", [2, 1])
 def test_a_clean_exit_is_a_loss_only_if_the_server_still_wants_the_worker(wanted):
     story = Story(ONE, TWO)
     setting(story, Means.WORKERS, wanted)

@@ -79,7 +79,10 @@ def _went_down_with_another(death: Death, faults: list[Death], scene: Scene) -> 
 
 
 def _undecided_until(death: Death, scene: Scene) -> float:
-    """An exit with no status may be the start of a graceful stop, until the worker is replaced."""
-    if death.exit is None or death.status_known or death.is_main or scene.replacement(death):
-        return float("-inf")
-    return death.time + death.exit.respawn_within
+    """Until the worker is replaced, its exit may be the start of a stop or of a scale-down."""
+    if death.exit and not death.is_main and not scene.replacement(death):
+        if not death.status_known:
+            return death.time + death.exit.respawn_within
+        if death.signal == planned.SIGKILL and not death.sign and death.exit.owns_kill_within:
+            return death.time + death.exit.owns_kill_within
+    return float("-inf")

@@ -22,7 +22,7 @@ def identify(process: Process) -> Role | None:
         process.parent and program(process.parent.argv) == name
     ):
         return None
-    return Role("worker", str(manifest_of(process).get("modelName", "")))
+    return Role("worker", str(manifest_of(process).get("modelName", "")), owns_kill_within=5.0)
 
 
 PROFILE = Profile(

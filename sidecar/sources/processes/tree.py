@@ -197,6 +197,7 @@ class Tree:
             routine_signals=role.routine_signals,
             routine_codes=role.routine_codes,
             load_failure_codes=role.load_failure_codes,
+            owns_kill_within=role.owns_kill_within,
         )
         self._context.emit(_with_status(fact, status))
         self._remove(member, None if helper else fact.subject)
