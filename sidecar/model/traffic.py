@@ -208,8 +208,10 @@ class Pending(Fact):
 
 
 def is_tapped(timeline: Timeline, at: float) -> bool:
-    wire = timeline.at(Pending, at, "wire")
-    return wire is not None and wire.since is not None
+    """A busy tap's looks are soon evicted, but the oldest left says since when it has run."""
+    oldest = next(iter(timeline.history(Pending, "wire")), None)
+    wire = timeline.at(Pending, at, "wire") or oldest
+    return wire is not None and wire.since is not None and wire.since <= at
 
 
 def pending(timeline: Timeline, at: float | None = None) -> Pending | None:

@@ -173,6 +173,18 @@ def test_aborts_suggest_a_race_only_as_idle_connections_close():
     [found] = findings(TcpCounters(time=T, aborts=5, idle_closes=9))
     assert (found.kind, found.severity) == ("keepalive-race", "info")
     assert findings(TcpCounters(time=T, aborts=5)) == ()
+    recycled = Exit(time=T - 1, worker="worker:1", pid=7, started=T - 99, code=0)
+    found = findings(recycled, TcpCounters(time=T, aborts=5, idle_closes=9))
+    assert "keepalive-race" not in [each.kind for each in found]
+
+
+@pytest.mark.parametrize(("since", "found"), [(T - 9, []), (T + 1, ["client-disconnect"])])
+def test_old_counters_stay_covered_by_a_tap_whose_looks_have_been_evicted(since, found):
+    looks = (
+        Pending(time=since + second, source="wire", count=second % 2, since=since)
+        for second in range(2 * Pending.keep)
+    )
+    assert [each.kind for each in findings(TcpCounters(time=T, left=4), *looks)] == found
 
 
 def test_a_long_run_stays_one_incident_with_its_whole_count():

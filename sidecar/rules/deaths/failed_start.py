@@ -7,7 +7,13 @@ from sidecar.model.probes import Health
 from sidecar.model.processes import Exit, Server
 from sidecar.model.timeline import Timeline
 from sidecar.rules.deaths.scene import LOG_DELAY, Death, Scene
-from sidecar.rules.progress.phase import NOT_READY, has_no_port_yet, has_served, was_seen_to_start
+from sidecar.rules.progress.phase import (
+    NOT_READY,
+    SEEN_WITHIN,
+    has_no_port_yet,
+    has_served,
+    was_seen_to_start,
+)
 from sidecar.rules.signs.wording import WORDINGS
 
 LONGEST_START = 900.0
@@ -49,7 +55,8 @@ def _unready(timeline: Timeline, death: Exit) -> Evidence | None:
     if death.code in death.load_failure_codes:
         return Evidence.at(death.time, "process", "that is this server's status for a failed start")
     if polls := [poll for poll in timeline.all(Health, death.started) if poll.time <= death.time]:
-        if all(poll.status is None or poll.status in NOT_READY for poll in polls):
+        from_the_start = polls[0].time - death.started <= SEEN_WITHIN  # none has been evicted
+        if from_the_start and all(p.status is None or p.status in NOT_READY for p in polls):
             return Evidence.at(polls[-1].time, "probe", f"{polls[-1].route} was never ready")
         return None
     server = timeline.at(Server, before)

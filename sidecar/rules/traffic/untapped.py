@@ -5,12 +5,14 @@ from collections.abc import Iterator
 
 from sidecar.model.findings import REQUESTS, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.processes import Exit
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import AMONG_SECONDS, TcpCounters, is_tapped
 from sidecar.model.words import counted
 from sidecar.rules.base import rule
 
 FEWEST = 3  # in a minute. There is no total to take a share of, so one or two prove little
+EXIT_SECONDS = 3.0
 _ENABLE_THE_TAP = "Give the sidecar CAP_NET_RAW, and it will see who closed and when."
 
 
@@ -18,6 +20,7 @@ _ENABLE_THE_TAP = "Give the sidecar CAP_NET_RAW, and it will see who closed and 
 def without_the_tap(timeline: Timeline) -> Iterator[Draft]:
     telling = (each for each in timeline.history(TcpCounters) if each.left or _races(each))
     readings = [each for each in telling if not is_tapped(timeline, each.time)]
+    readings = [each for each in readings if each.left or not _near_an_exit(each, timeline)]
     times = [each.time for each in readings]
     for reading in readings:
         start = bisect_left(times, reading.time - AMONG_SECONDS / 2)
@@ -26,6 +29,12 @@ def without_the_tap(timeline: Timeline) -> Iterator[Draft]:
             yield _left(reading, serious=sum(each.left for each in near) >= FEWEST)
         if _races(reading) and sum(map(_races, near)) >= FEWEST:
             yield _race(reading)
+
+
+def _near_an_exit(reading: TcpCounters, timeline: Timeline) -> bool:
+    """A worker that ends closes its idle connections and aborts the others."""
+    start, end = reading.time - EXIT_SECONDS, reading.time + EXIT_SECONDS
+    return bool(timeline.between(Exit, start, end, False))
 
 
 def _races(reading: TcpCounters) -> int:
