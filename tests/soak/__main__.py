@@ -20,6 +20,10 @@ ROUND_SECONDS = SERVING_SECONDS + CRASHING_SECONDS
 SAMPLE_SECONDS = 5
 # Level means that the last third's peak is within this much of the middle third's.
 SLACK = {"memory MiB": 3, "descriptors": 8, "threads": 3, "series": 20, "store MiB": 0.5}
+DONE = {  # the kinds that the abuse really causes
+    *("model-load-failure", "worker-crash", "worker-lost", "handler-error"),
+    *("client-timeout", "client-disconnect", "connection-dropped"),
+}
 HEALTHZ_SECONDS = 5  # a usual timeout of a liveness probe
 
 
@@ -97,11 +101,15 @@ def main(minutes):
         abuse = Abuse(server)
         samples, checks = soak(sidecar, sidecar.folder / "state", abuse, int(minutes * 60))
         failures = list(judge(samples, checks, abuse.done))
-        kinds = {finding["kind"] for finding in sidecar.json("/incidents")["incidents"]}
+        found = sidecar.json("/incidents")["incidents"]
+        kinds = {each["kind"] for each in found}
         cpu = sum(psutil.Process(sidecar.pid).cpu_times()[:4]) / minutes / 60
         print(f"The sidecar used {cpu:.0%} of a core, and found {', '.join(sorted(kinds))}")
         if not {"model-load-failure", "worker-crash"} <= kinds:
             failures.append("it missed the crash loop or the churn")
+        failures += [
+            f"it invented {each['summary']!r}" for each in found if each["kind"] not in DONE
+        ]
         if "Traceback (most recent call last):\n" in sidecar.log():
             failures.append(f"it printed a traceback:\n{sidecar.log()[-4000:]}")
         with contextlib.redirect_stdout(io.StringIO()):
