@@ -69,6 +69,7 @@ def vllm():
         pin = next(line for line in pins.read_text().split() if line.startswith("vllm=="))
         path = f"PATH={venv}/bin:{os.environ['PATH']}"
         variables = ["env", path, "VLLM_TARGET_DEVICE=cpu", f"Torch_ROOT={venv}"]
+        variables.append("VLLM_CPU_DISABLE_AVX512=true")  # that build clones oneDNN
         rebuild = ["--no-binary", "vllm", "--no-build-isolation", "--reinstall-package", "vllm"]
         install([*variables, *into, *rebuild, pin])
 
