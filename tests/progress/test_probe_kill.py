@@ -74,3 +74,8 @@ def test_a_crash_or_an_oom_kill_is_not_from_outside():
     kill = OomKill(time=T + 40, before=0, after=1, limit=1 << 30, at_limit=True)
     assert "probe-kill" not in kinds(DEAF, exited(40, signal=11))
     assert "probe-kill" not in kinds(DEAF, exited(40, signal=9), kill)
+
+
+def test_a_stalled_thread_is_no_silence_while_health_checks_are_answered():
+    stalls = [LoopStall(time=T + t, worker=MAIN, asleep=True) for t in range(20, 40)]
+    assert "probe-kill" not in kinds(stalls, polls(range(0, 40, 5), 200), exited(40, signal=15))

@@ -6,6 +6,7 @@ from sidecar.model.activity import LoopStall
 from sidecar.model.containers import ContainerRun, Eviction, PodEnding, ProbeEvent
 from sidecar.model.findings import TIMES, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
+from sidecar.model.probes import Health
 from sidecar.model.processes import MAIN, Exit, WorkerStarted, role_of
 from sidecar.model.resources import OomKill
 from sidecar.model.signs import Says, Sign
@@ -116,7 +117,8 @@ def _loop(timeline: Timeline, stop: float) -> tuple[float, Evidence] | None:
         if since - stall.time > 2.5 or not stall.asleep:  # one sample missed is no break
             break
         since = stall.time
-    if stop - since < SILENT_SECONDS:
+    answered = any(poll.status and poll.time <= stop for poll in timeline.all(Health, since + 1))
+    if answered or stop - since < SILENT_SECONDS:
         return None
     text = f"its event loop had been blocked for {duration(stop - since)}"
     return since, Evidence.at(stop, "loops", text)
