@@ -179,7 +179,7 @@ def _completion(fault):
 
 def _generation(fault):
     prompt, tokens = _prompt(fault)
-    options = {"num_predict": tokens, "temperature": 0}
+    options = {"num_predict": tokens, "temperature": 0, "repeat_penalty": 1}  # so it never stops
     return {"model": "smol", "prompt": prompt, "raw": True, "stream": False, "options": options}
 
 

@@ -42,6 +42,7 @@ class Run:
         wait_until(ready, "the server to be ready", timeout=600, every=0.5)
         assert self.ask().status == 200
         wait_until(lambda: self.victim() and self.subject.worker in self.workers(), self.workers)
+        wait_until(lambda: self.sidecar.metric("sidecar_tap_coverage_ratio") == 1, "the tap")
 
     def workers(self):
         return self.sidecar.get("/processes").text
@@ -113,8 +114,11 @@ def test_names_a_client_that_leaves_then_a_hang_then_a_killed_worker(subject):
             os.kill(run.victim(), signal.SIGCONT)
             waiting.result()
         os.kill(run.victim(), signal.SIGKILL)
-        run.sidecar.wait_for("worker-crash", worker=subject.worker)
-        stays_the_only_finding(run, "worker-crash", earlier={"client-disconnect", "worker-hang"})
+        if subject.name == "llamacpp":  # one process: its health check was silent too
+            kind = run.sidecar.wait_for("probe-kill", confidence="suspected")["kind"]
+        else:
+            kind = run.sidecar.wait_for("worker-crash", worker=subject.worker)["kind"]
+        stays_the_only_finding(run, kind, earlier={"client-disconnect", "worker-hang"})
         run.record("killed")
 
 
