@@ -13,6 +13,12 @@ from sidecar.model.signs import Sign
 SAME_USER = "cap_add: [SYS_PTRACE] as root, or the server's own uid and gid (user: UID:GID)"
 
 
+def next_second(now: float) -> float:
+    """The whole second that is about one away. The other sources wake then too, and code that has
+    just run costs much less than code that has left the processor's caches."""
+    return round(now) + 1.0
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Target:
     """The running server. Each change makes a new object, so `is` tells whether it changed."""

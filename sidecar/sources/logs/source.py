@@ -14,7 +14,7 @@ from sidecar.model.fact import Dropped, Fact
 from sidecar.model.settings import Setting
 from sidecar.model.signs import Says, Sign
 from sidecar.redact import quote
-from sidecar.sources.base import Context, Source
+from sidecar.sources.base import Context, Source, next_second
 from sidecar.sources.logs import syslog
 from sidecar.sources.logs.catalog import Recogniser
 from sidecar.sources.logs.clock import Clock
@@ -69,7 +69,7 @@ class LogSource(Source):
         now = self.context.now()
         if now >= self._tally_due:
             self._tally(now)
-        ready = self._wait()
+        ready = self._wait(min(1.0, self._tally_due - now))
         now = self.context.now()
         self._allowance = min(CPU_BURST, self._allowance + (now - self._woke) * CPU_SHARE)
         target = self.context.target
@@ -97,7 +97,7 @@ class LogSource(Source):
         if self._syslog:
             self._syslog.close()
 
-    def _wait(self, at_most: float = 1.0) -> set[int]:
+    def _wait(self, at_most: float) -> set[int]:
         if any(stream.heard for stream in self._streams.values()):
             at_most = min(at_most, PAUSE_SECONDS if not self._files.open else GATHER_SECONDS)
         elif self._files.open:
@@ -171,7 +171,7 @@ class LogSource(Source):
 
     def _tally(self, now: float) -> None:
         """Once a second: new files, counts, and what we cannot see."""
-        self._tally_due = now + 0.95
+        self._tally_due = next_second(now)
         for stream in self._streams.values():
             if traffic := stream.reader.requests.traffic(now, min(now - self._tallied, 2.0) or 1.0):
                 self.context.emit(traffic)

@@ -9,14 +9,13 @@ from sidecar.linux.packet_ring import PacketRing
 from sidecar.linux.sock_diag import SocketTable
 from sidecar.model.fact import Dropped
 from sidecar.model.traffic import Pending
-from sidecar.sources.base import Context, Source, Target
+from sidecar.sources.base import Context, Source, Target, next_second
 from sidecar.sources.ports import OTHER_NAMESPACE, PublicPorts
 from sidecar.sources.wire.budget import Budget
 from sidecar.sources.wire.flows import Flows, Key
 from sidecar.sources.wire.gate import Gate
 from sidecar.sources.wire.tally import Tally
 
-REPORT_SECONDS = 1.0
 EVENT_SECONDS = 0.25  # each batch of bad ends makes the rules run
 RETRY_SECONDS = 60.0
 NET_RAW = "cap_add: [NET_RAW]; in Kubernetes, securityContext.capabilities.add: [NET_RAW]"
@@ -46,12 +45,12 @@ class WireSource(Source):
 
     def sample(self) -> None:
         self._follow(self.context.target)
-        wait = self._reported_at + REPORT_SECONDS - self.context.now()
+        wait = next_second(self._reported_at) - self.context.now()
         # Until there is a server, look often: its first requests may be its only ones.
         self._poll.poll(1000 * max(0.0, wait if self._ring else min(wait, EVENT_SECONDS)))
         self._drain()
         now = self.context.now()
-        due = now >= self._reported_at + REPORT_SECONDS
+        due = now >= next_second(self._reported_at)
         if due or now >= self._events_at + EVENT_SECONDS:
             for event in self._tally.take_events():
                 self._events_at = now
