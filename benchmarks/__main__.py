@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import answers, detection, explain, tap, watching
+from benchmarks import answers, detection, explain, server, tap, watching
 from tests.lab import ROOT
 
 ROWS = {
@@ -24,7 +24,7 @@ ROWS = {
     "cpu-1000": partial(watching.cpu, 1000),
     "cpu-connected": partial(watching.cpu, 10, connected=True),
     "memory": watching.memory,
-    "server": tap.server_cost,
+    "server": server.extra_cpu,
     "tap-http": tap.http,
     "tap-grpc": tap.rpc,
     "verdict": answers.verdict,

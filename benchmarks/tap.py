@@ -1,20 +1,18 @@
-"""What a request costs the sidecar that follows it, and the server that is watched."""
+"""What a request costs the sidecar that follows it."""
 
 import contextlib
 import socket
-import statistics
 import sys
 import time
 
 import grpc
 
-from benchmarks.figure import SETTLE_SECONDS, at_most, cpu_seconds, paced
+from benchmarks.figure import SETTLE_SECONDS, at_most, cpu_seconds
 from tests.lab import Process, Sidecar, burst, free_port, private_network, uvicorn, wait_until
 from tests.wire.live import APPS, traceparent
 
 CLIENTS = 4
 IDLE_SECONDS = 5
-RATE, ROUNDS, ROUND_SECONDS = 1000, 20, 2
 REQUEST = (
     "POST /predict HTTP/1.1\r\nHost: model\r\nUser-Agent: python-httpx/0.28.1\r\nAccept: */*\r\n"
     "Content-Type: application/json\r\ntraceparent: {}\r\nContent-Length: 200\r\n\r\n" + "0" * 200
@@ -30,17 +28,19 @@ def tapping(server, *options):
 
 @contextlib.contextmanager
 def http_server():
-    options = ["--no-access-log", "--lifespan=off"]
+    options = ["--no-access-log", "--lifespan=off", "--timeout-keep-alive=600"]
     with private_network(), uvicorn(app=APPS / "streams.py", args=options) as server:
         yield server
 
 
-def post(server, turns):
-    with socket.create_connection(("127.0.0.1", server.port)) as connection:
-        for _ in turns:
-            connection.sendall(REQUEST.format(traceparent()).encode())
-            while not (reply := connection.recv(1000)).endswith(b'"ok"'):
-                assert reply, "the server closed the connection"
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port))
+
+
+def post(connection):
+    connection.sendall(REQUEST.format(traceparent()).encode())
+    while not (reply := connection.recv(1000)).endswith(b'"ok"'):
+        assert reply, "the server closed the connection"
 
 
 def tap_cost(protocol, target, server, client, count):
@@ -63,8 +63,13 @@ def tap_cost(protocol, target, server, client, count):
 
 
 def http():
+    def client(requests):
+        with connect(server) as connection:
+            for _ in range(requests):
+                post(connection)
+
     with http_server() as server:
-        yield tap_cost("HTTP/1.1", 20, server, lambda count: post(server, range(count)), 40_000)
+        yield tap_cost("HTTP/1.1", 20, server, client, 40_000)
 
 
 def rpc():
@@ -79,23 +84,3 @@ def rpc():
     with Process([sys.executable, APPS / "grpc_server.py", port]) as server:
         server.wait_for_log("serving")
         yield tap_cost("gRPC", 50, server, client, 20_000)
-
-
-def server_cost():
-    """Rounds with and without a sidecar take turns to go first, so that drift cancels."""
-
-    def microseconds(watched):
-        with tapping(server) if watched else contextlib.nullcontext():
-            post(server, range(100))
-            before, count = cpu_seconds(server.pid), RATE * ROUND_SECONDS
-            post(server, paced(count, 1 / RATE))
-            return (cpu_seconds(server.pid) - before) / count * 1e6
-
-    with http_server() as server:
-        orders = [(True, False), (False, True)] * (ROUNDS // 2)
-        pairs = [{watched: microseconds(watched) for watched in order} for order in orders]
-    extra = [pair[True] - pair[False] for pair in pairs]
-    low, median, high = statistics.quantiles(extra, n=4)
-    alone = statistics.median(pair[False] for pair in pairs)
-    detail = f"quartiles {low:.1f} to {high:.1f}; {alone:.0f} µs without"
-    yield at_most("Server's extra CPU for each request, median", median, 5, "µs", detail)

@@ -18,7 +18,7 @@ from tests.lab import Pod, Process, Sidecar, free_port, needs, private_network, 
 PEER = "prometheus-process-exporter"
 # By processes, then by seconds between scrapes: the most CPU, as a multiple of the peer's.
 TARGETS = {10: {1: 0.75, 15: 4}, 100: {1: 0.2, 15: 1.5}, 1000: {1: 0.1, 15: 1.0}}
-SCRAPES = {1: 20, 15: 3}
+SCRAPES = {1: 20, 15: 6}
 # What Prometheus sends.
 HEADERS = {"Accept": "application/openmetrics-text;version=1.0.0", "Accept-Encoding": "gzip"}
 
