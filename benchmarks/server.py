@@ -1,7 +1,7 @@
 """What a request costs the server, once it is watched.
 
-From one second to the next the machine's speed drifts by more than the effect. So an unwatched twin,
-in a network of its own, takes every other request, and its rise is taken off the server's.
+From one second to the next the machine's speed drifts by more than the effect. So an unwatched
+twin, in a network of its own, takes every other request, and its rise is taken off the server's.
 """
 
 import contextlib
