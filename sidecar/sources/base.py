@@ -70,6 +70,10 @@ class Source:
     def sample(self) -> None:
         raise NotImplementedError
 
+    def waits_for_target(self) -> bool:
+        """Whether a blocking source may sleep until the target changes."""
+        return False
+
     def close(self) -> None:
         """Gives up descriptors and children. Runs on the thread that ran `sample`."""
 

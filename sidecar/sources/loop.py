@@ -34,7 +34,8 @@ class Loop:
     def __init__(self, options: Options, profiles: Sequence[Profile]) -> None:
         self.options = options
         self.profiles = profiles
-        self.target: Target | None = None
+        self._target: Target | None = None
+        self._news = threading.Condition()  # of another target, or of stopping
         self.after_exit: list[Callable[[Exit], None]] = []
         self.said_version: Sign | None = None
         self.heartbeat = clock.now()
@@ -53,6 +54,16 @@ class Loop:
         self._failed: set[str] = set()
 
     now = staticmethod(clock.now)
+
+    @property
+    def target(self) -> Target | None:
+        return self._target
+
+    @target.setter
+    def target(self, target: Target | None) -> None:
+        with self._news:
+            self._target = target
+            self._news.notify_all()
 
     def emit(self, fact: Fact) -> None:
         foreign = threading.get_ident() != self._owner
@@ -80,7 +91,9 @@ class Loop:
         heapq.heappush(self._timers, (clock.now() + seconds, next(self._order), callback))
 
     def stop(self) -> None:
-        self._stopping.set()
+        with self._news:
+            self._stopping.set()
+            self._news.notify_all()
         os.eventfd_write(self._wake, 1)
 
     def run(self, sources: Sequence[Source], advance: Advance) -> None:
@@ -145,10 +158,17 @@ class Loop:
 
     def _run_alone(self, source: Source) -> None:
         while not self._stopping.is_set():
+            target = self._target
             worked = self._sample(source)
+            if worked and source.waits_for_target():
+                self._sleep_through(target)
             if source.every != 0 or not worked:
                 self._stopping.wait(self._next(source) - clock.now())
         self._guard(source.close)
+
+    def _sleep_through(self, target: Target | None) -> None:
+        with self._news:
+            self._news.wait_for(lambda: self._target is not target or self._stopping.is_set())
 
     def _next(self, source: Source) -> float:
         """Every period starts on a multiple of itself, so that one wake-up serves many."""

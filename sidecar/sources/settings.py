@@ -51,6 +51,9 @@ class SettingsSource(Source):
         else:
             self.sees()
 
+    def waits_for_target(self) -> bool:
+        return True
+
 
 def composition(target: Target) -> Hashable:
     """Changes when settings may have: a new profile or version, or another set of workers."""

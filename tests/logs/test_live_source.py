@@ -219,3 +219,8 @@ def test_syslog_over_udp(watch):
 )
 def test_a_syslog_header_is_removed_and_indentation_kept(header):
     assert lines_of(f"{header}  File: x\n".encode()) == "api |   File: x\n"
+
+
+def test_it_sleeps_only_when_it_was_given_nothing_to_read(tmp_path):
+    assert Watch().source.waits_for_target()
+    assert not Watch(log=(str(tmp_path / "later.log"),)).source.waits_for_target()

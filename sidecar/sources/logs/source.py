@@ -87,6 +87,11 @@ class LogSource(Source):
         if ready and not busy:
             time.sleep(GATHER_SECONDS)
 
+    def waits_for_target(self) -> bool:
+        options, files = self.context.options, self._files
+        given = options.log or options.syslog or options.pod or self.pipes
+        return not (given or files.open or files.refused or self._own_files())
+
     def close(self) -> None:
         """The last lines are often the ones that matter."""
         self._allowance = CPU_BURST

@@ -45,6 +45,9 @@ class ProbeSource(Source):
             if self.context.now() >= poll.due:
                 self._try(poll, target)
 
+    def waits_for_target(self) -> bool:
+        return not self._polls
+
     def _follow(self, target: Target) -> None:
         self._target, now = target, self.context.now()
         # An embedded server's routes are the outer one's to expose, or not.

@@ -1,0 +1,55 @@
+"""A source with a thread of its own, on the real loop."""
+
+import threading
+from contextlib import contextmanager
+
+from sidecar.config import Options
+from sidecar.sources.base import Source
+from sidecar.sources.loop import Loop
+from tests.lab import wait_until
+
+
+class Noting(Source):
+    name, every, blocking = "noting", 0.01, True
+
+    def __init__(self, context, *, waits):
+        super().__init__(context)
+        self.waits, self.seen, self.closed = waits, [], False
+
+    def sample(self):
+        self.seen.append(self.context.target)
+
+    def waits_for_target(self):
+        return self.waits
+
+    def close(self):
+        self.closed = True
+
+
+@contextmanager
+def running(loop, sources):
+    thread = threading.Thread(target=loop.run, args=(sources, lambda facts, now: now + 1))
+    thread.start()
+    try:
+        yield
+    finally:
+        loop.stop()
+        thread.join()
+
+
+def test_a_source_that_waits_for_the_target_wakes_once_for_each_and_to_close():
+    loop = Loop(Options(), [])
+    waiting, busy = Noting(loop, waits=True), Noting(loop, waits=False)
+
+    def reaches(target):
+        wait_until(lambda: target in waiting.seen and busy.seen.count(target) > 5)
+
+    with running(loop, [waiting, busy]):
+        reaches(None)
+        for target in ("first", "second"):
+            loop.target = target
+            reaches(target)
+    assert waiting.seen[0] is None
+    assert waiting.seen[-1] == "second"
+    assert len(waiting.seen) <= 5  # a change during a sample is worth one more
+    wait_until(lambda: waiting.closed)
