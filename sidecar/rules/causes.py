@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sidecar.model.findings import Draft
 from sidecar.model.kinds import Confidence
 from sidecar.model.kinds import Kind as K
+from sidecar.model.processes import pool_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +25,12 @@ class Link:
 
 def _kinds(*kinds: K) -> frozenset[K]:
     return frozenset(kinds)
+
+
+def _later_in_another_pool(cause: Draft, effect: Draft) -> bool:
+    if effect.first_seen < cause.first_seen or not (cause.worker and effect.worker):
+        return False
+    return pool_of(cause.worker) != pool_of(effect.worker)
 
 
 CALLERS_LEAVE = _kinds(K.CLIENT_TIMEOUT, K.CLIENT_DISCONNECT)
@@ -55,6 +62,8 @@ LINKS = (
         after=30.0,
         precursor=True,
     ),
+    # The kernel kills again if its first victim is slow to give the memory back.
+    Link(_kinds(K.OOM_KILL), _kinds(K.OOM_KILL), after=1.0, when=_later_in_another_pool),
     Link(_kinds(K.GPU_HELD), _kinds(K.GPU_OOM)),
     Link(_kinds(K.GPU_UNAVAILABLE), _kinds(K.CPU_FALLBACK)),
     # CUDA and NCCL follow an exact error with vaguer ones.

@@ -83,6 +83,52 @@ def test_a_later_kill_9_is_not_added_to_the_oom_kills():
     assert [(f.kind, f.count) for f in story.findings] == [("oom-kill", 1), ("worker-crash", 1)]
 
 
+@pytest.mark.parametrize("second", [API, MAIN])
+def test_a_second_kill_in_the_same_moment_is_the_same_shortage(second):
+    story = Story(RUNNER, API)
+    for victim in (RUNNER, second):
+        story.oom()
+        story.wait(0.05)
+        story.exit(victim, signal=9, left=1000 * MIB if victim == RUNNER else 300 * MIB)
+    [finding] = story.findings
+    assert (finding.worker, finding.count) == (RUNNER, 1)
+    assert [(each.kind, each.text[-4:]) for each in finding.effects] == [("oom-kill", " too")]
+    assert story.status == ("failing" if second == MAIN else "degraded")
+
+
+def test_a_later_kill_in_another_pool_is_another_finding():
+    story = Story(RUNNER, API)
+    for victim in (RUNNER, API):
+        story.oom()
+        story.exit(victim, signal=9)
+        story.start(victim)
+        story.wait(5)
+    assert [each.worker for each in story.findings] == [RUNNER, API]
+
+
+def test_memory_freed_by_two_victims_is_not_taken_for_the_growth_of_one():
+    story = Story("worker:1", "worker:2")
+    for victim, left in (("worker:1", 1000), ("worker:2", 300)):
+        story.wait(0.1)
+        story.oom()
+        story.exit(victim, signal=9, left=left * MIB)
+    [finding] = story.findings
+    assert finding.count == 2
+    assert "worker 2 held 100 MiB" in finding.evidence[1].text
+
+
+@pytest.mark.parametrize("stops", [True, False])
+def test_a_kill_9_is_certain_only_once_no_stop_has_followed(stops):
+    story = Story(RUNNER)
+    story.exit(RUNNER, signal=9)
+    assert story.verdicts == [("worker-crash", "suspected")]
+    story.wait(0.3)
+    if stops:
+        story.exit(MAIN, code=0)
+    story.wait(3)
+    assert story.verdicts == ([] if stops else [("worker-crash", "certain")])
+
+
 def test_the_one_that_grew_is_named_when_it_is_not_the_victim():
     story = Story(RUNNER, API)
     story.sample(API, mib=500)
@@ -119,6 +165,7 @@ def test_a_strangers_kill_in_a_shared_cgroup_is_not_ours():
     story.wait(5)
     assert story.findings == []
     story.exit(RUNNER, signal=9)
+    story.start(RUNNER)
     assert story.verdicts == [("worker-crash", "certain")]
 
 

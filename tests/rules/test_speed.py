@@ -283,6 +283,19 @@ def test_a_stack_tells_whether_a_server_that_listens_is_still_starting(starting)
     assert [each.kind for each in notices] == (["slow-start"] if starting else [])
 
 
+@pytest.mark.parametrize(("runnable", "found"), [(1.0, ["idle-spin"]), (0.4, [])])
+def test_a_part_of_a_core_is_a_spin_only_if_it_waits_for_the_rest(runnable, found):
+    story = Story(ONE)
+    for second in range(50):
+        story.wait(1)
+        story.add(open_requests(story.now, "sockets", []))
+        story.sample(ONE, cpu=0.3 * second)
+        if second % 5 == 0:
+            use = {"span": 5, "threads": 2, "busy": (BusyThread(name="python", cores=0.3),)}
+            story.add(ThreadUse(time=story.now, worker=ONE, runnable=runnable, **use))
+    assert [each.kind for each in story.engine.diagnosis().findings] == found
+
+
 @pytest.mark.parametrize("requests", [0, 1])
 def test_a_core_burnt_is_a_spin_only_with_nothing_in_flight(requests):
     story = Story(ONE)

@@ -62,6 +62,8 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             faults.append(death)
             suspicion = oom.unproven(death, scene) or timed_out.suspected(death, scene)
             yield suspicion or crash.crashed(death, scene)
+            if crash.stop_may_follow(death, scene):
+                yield Again(death.time + planned.KILLED_BY_STOP)
             if unloaded := failed_start.suspected(death, scene):
                 yield unloaded
             yield from lost.after(death, scene, fault=True)

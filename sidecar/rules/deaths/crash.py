@@ -3,9 +3,9 @@
 from sidecar.model.containers import DOCKER, POD, Container
 from sidecar.model.findings import TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
-from sidecar.model.processes import Server
+from sidecar.model.processes import Respawn, Server
 from sidecar.model.words import signal_name, size
-from sidecar.rules.deaths.planned import SIGKILL
+from sidecar.rules.deaths.planned import KILLED_BY_STOP, SIGKILL
 from sidecar.rules.deaths.scene import Death, Scene
 
 CHECK_OOM = (
@@ -46,6 +46,7 @@ def crashed(death: Death, scene: Scene) -> Draft:
     sure = (
         death.status_known
         and not could_be_oom
+        and not stop_may_follow(death, scene)
         and (death.exit or death.run or (death.sign and death.sign.certain))
     )
     down = server_is_down(death, scene)
@@ -71,6 +72,16 @@ def crashed(death: Death, scene: Scene) -> Draft:
         failing=down and not ambiguous,
         values=_values(death, could_be_oom),
     )
+
+
+def stop_may_follow(death: Death, scene: Scene) -> bool:
+    """A server that stops kills its last workers first, and with no log only its exit tells."""
+    fact = death.exit
+    if fact is None or death.signal != SIGKILL or death.is_main or death.sign:
+        return False
+    if fact.respawn is Respawn.NEVER or scene.replacement(death) or scene.server_end(death):
+        return False
+    return scene.timeline.policy.live and scene.timeline.now < death.time + KILLED_BY_STOP
 
 
 def server_is_down(death: Death, scene: Scene) -> bool:
@@ -117,6 +128,8 @@ def _next_check(death: Death, could_be_oom: bool) -> str:
         )
     if could_be_oom:
         return CHECK_OOM
+    if death.exit and death.signal == SIGKILL:
+        return "Look again in a few seconds: a server that is stopping kills its last workers too."
     return (
         "Give the sidecar the server's log (--log), where its supervisor may say how the worker "
         "ended. Linux 6.15 and later give the exit status of every process."

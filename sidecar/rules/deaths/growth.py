@@ -8,7 +8,7 @@ from sidecar.model.findings import Evidence
 from sidecar.model.processes import WorkerSample
 from sidecar.model.resources import OomKill
 from sidecar.model.words import duration, size, who
-from sidecar.rules.deaths.scene import Death, Scene
+from sidecar.rules.deaths.scene import SAME_MOMENT, Death, Scene
 
 LOOK_BACK = 300.0
 CULPRIT_SHARE = 0.1  # of the limit: less is ordinary drift
@@ -65,9 +65,12 @@ def _settled(samples: Sequence[WorkerSample]) -> WorkerSample:
 
 
 def _size_at_kill(kill: OomKill, victim: Death, scene: Scene) -> int:
-    """The last surge falls between samples, but it was the limit less what its death left."""
+    """The last surge falls between samples, but it was the limit less what its death left,
+    unless another victim's memory was freed with it."""
     assert victim.exit is not None
     read = scene.counter_read(victim)
-    if kill.at_limit and kill.limit and read and read.readable and not kill.whole_group:
+    near = scene.timeline.between(OomKill, kill.time - SAME_MOMENT, kill.time)
+    alone = not kill.whole_group and sum(each.after - each.before for each in near) == 1
+    if kill.at_limit and kill.limit and read and read.readable and alone:
         return max(victim.exit.rss, kill.limit - read.anonymous)
     return victim.exit.rss

@@ -180,6 +180,7 @@ def _killed(kill: OomKill, victim: Death | None, scene: Scene, nth: int = 0) -> 
         worker=victim.worker if victim else None,
         next_check=None if sure else "Run `dmesg -T | grep -i 'killed process'` on the host.",
         summary=summary,
+        as_effect=f"The kernel killed {WHO} too{TIMES}",
         evidence=tuple(evidence),
         fix=tuple(fix),
         first_fix=first_fix,

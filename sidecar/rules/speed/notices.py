@@ -8,6 +8,7 @@ from sidecar.model.findings import WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import Server, WorkerSample
 from sidecar.model.stacks import StackRequest
+from sidecar.model.threads import ThreadUse
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import Pending
 from sidecar.model.usage import cores_used
@@ -101,7 +102,8 @@ def idle_spin(timeline: Timeline) -> Iterator[Draft]:
             continue
         ends = (now - WINDOW * thirds / 3 for thirds in range(3))
         used = min(cores_used(timeline, sample.worker, WINDOW / 3, end) for end in ends)
-        if used >= SPINNING_CORES and not is_starting(timeline, sample.worker, now - WINDOW):
+        spins = used >= SPINNING_CORES or _always_runnable(sample.worker, timeline)
+        if spins and not is_starting(timeline, sample.worker, now - WINDOW):
             seen = f"at least {cores(used)} for {duration(WINDOW)}, with no request seen"
             wording = WORDINGS[Kind.IDLE_SPIN]
             yield Draft(
@@ -118,3 +120,10 @@ def idle_spin(timeline: Timeline) -> Iterator[Draft]:
                 next_check="See whether it has background work, or serves a unix socket.",
                 ongoing=True,
             )
+
+
+def _always_runnable(worker: str, timeline: Timeline) -> bool:
+    """On a crowded machine, or under a quota, a spinning thread spends its time in line."""
+    looks = timeline.between(ThreadUse, timeline.now - WINDOW, timeline.now, worker)
+    covered = sum(look.span for look in looks) >= 0.9 * WINDOW
+    return covered and all(look.runnable >= SPINNING_CORES for look in looks)
