@@ -100,14 +100,18 @@ def test_without_stacks_look_alikes_are_quiet(facts):
 
 
 @pytest.mark.parametrize(
-    ("loop_runs", "kinds"),
-    [(True, {"worker-hang", "event-loop-blocked"}), (False, {"worker-hang"})],
-    ids=["unrelated", "both wait for one lock"],
+    ("turns", "kinds"),
+    [
+        ((1, 2, 3, 4, 5), {"worker-hang", "event-loop-blocked"}),
+        ((1, 2, 3, 4, 4), {"worker-hang", "event-loop-blocked"}),
+        ((1, 2, 2, 2, 2), {"worker-hang"}),
+    ],
+    ids=["unrelated", "two dumps of one call", "both wait for one lock"],
 )
-def test_beside_a_deadlock_in_another_thread_it_is_a_finding_of_its_own(loop_runs, kinds):
+def test_beside_a_deadlock_in_another_thread_it_is_a_finding_of_its_own(turns, kinds):
     dumps = [
-        dump(at, thread(), thread(loop=True, handler=False, marks=(f"11:{at * loop_runs}",)))
-        for at in (6, 9, 25, 28)
+        dump(at, thread(), thread(loop=True, handler=False, marks=(f"11:{turn}",)))
+        for at, turn in zip((6, 9, 22, 26, 28), turns, strict=True)
     ]
     run = Run(30, samples(30), waiting(4, 4), stalls(range(5, 30)), dumps, hang_after=15)
     assert {finding.kind for finding in run.alarms} == kinds

@@ -1,6 +1,7 @@
 """Queues are simulated request by request, and shown to the rules as each source would."""
 
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -224,7 +225,7 @@ def test_a_full_page_cache_is_pressure_only_if_it_is_read_again(refaults, found)
     ("source", "worker", "expected"),
     [
         ("wire", {"signal": 9}, ("shutdown-drops-requests", "certain")),
-        ("wire", {}, ("shutdown-drops-requests", "certain")),
+        ("wire", {}, ("shutdown-drops-requests", "suspected")),
         ("sockets", {"signal": 9}, ("shutdown-drops-requests", "suspected")),
         ("sockets", {"code": 0}, None),
         ("wire", {"signal": 11}, ("worker-crash", "certain")),
@@ -239,6 +240,20 @@ def test_a_stop_with_a_call_open(source, worker, expected):
     story.wait(0.2)
     story.exit(MAIN, **({"code": 0} if worker else {}))
     assert story.verdicts == ([expected] if expected else [])
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [({"code": 0}, "shutdown-drops-requests"), ({"signal": 9}, "worker-crash")]
+)
+def test_a_late_status_tells_a_stop_from_a_kill_of_the_whole_server(status, kind):
+    story = Story(ONE)
+    story.add(request(story.now - 3, story.now, Outcome.SERVER_CLOSED))
+    story.exit(ONE, signal=9)
+    story.wait(0.1)
+    ended = story.exit(MAIN)
+    assert story.verdicts == [("shutdown-drops-requests", "suspected")]
+    story.add(replace(ended, **status))
+    assert story.verdicts == [(kind, "certain")]
 
 
 @pytest.mark.parametrize(

@@ -107,9 +107,7 @@ def main(minutes):
         print(f"The sidecar used {cpu:.0%} of a core, and found {', '.join(sorted(kinds))}")
         if not {"model-load-failure", "worker-crash"} <= kinds:
             failures.append("it missed the crash loop or the churn")
-        failures += [
-            f"it invented {each['summary']!r}" for each in found if each["kind"] not in DONE
-        ]
+        failures += [f"it invented {each}" for each in found if each["kind"] not in DONE]
         if "Traceback (most recent call last):\n" in sidecar.log():
             failures.append(f"it printed a traceback:\n{sidecar.log()[-4000:]}")
         with contextlib.redirect_stdout(io.StringIO()):

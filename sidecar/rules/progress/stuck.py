@@ -10,6 +10,7 @@ from sidecar.model.words import counted, who
 
 LOOP_POOLS = ("asyncio_", "ThreadPoolExecutor-")  # the names of threads that a loop gives work to
 CALLERS_SHOWN = 3
+LATELY = 10.0  # seconds: two dumps in a row may fall within one blocking call
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,9 @@ def loop_runs_beside(timeline: Timeline, suspect: Suspect) -> bool:
     if suspect.thread.loop or suspect.thread.holds_gil:
         return False
     dumps = timeline.between(StackDump, float("-inf"), suspect.dump.time, suspect.dump.worker)
-    loops = [thread for dump in dumps[-2:] for thread in dump.threads if thread.loop]
+    earlier = (dump for dump in dumps[:-2] if dump.time >= suspect.dump.time - LATELY)
+    recent = [*earlier, *dumps[-2:]]
+    loops = [thread for dump in recent for thread in dump.threads if thread.loop]
     return any(each.idle or each.moving for each in loops[-1:]) or (
         len({each.marks for each in loops}) > 1
     )

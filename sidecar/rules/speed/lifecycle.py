@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from sidecar.model.findings import REQUESTS, TIMES, Draft, Evidence
+from sidecar.model.findings import REQUESTS, TIMES, Benign, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.processes import (
     MAIN,
@@ -33,11 +33,14 @@ CUT_WITHIN = 2.0  # of an exit
 
 
 @rule(on=[Exit, Request])
-def shutdown_drops(timeline: Timeline) -> Iterator[Draft]:
+def shutdown_drops(timeline: Timeline) -> Iterator[Draft | Benign]:
     if all(server.running for server in timeline.history(Server)):
         return
     scene = Scene(timeline)
     for main in (death for death in scene.deaths if death.is_main and death.exit):
+        if main.status_known and not planned.was_planned(main, scene):
+            yield Benign(f"shutdown:{main.subject}")  # its status may have come late
+            continue
         stop = [
             death
             for death in scene.deaths
@@ -48,10 +51,13 @@ def shutdown_drops(timeline: Timeline) -> Iterator[Draft]:
         ]
         for_memory = timeline.between(OomKill, main.time - FOLLOWS_WITHIN, main.time + 1)
         if not for_memory and all(planned.was_planned(death, scene) for death in stop):
-            yield from _cut(main, stop, timeline)
+            told = planned.stop_was_logged(main, scene) or planned.was_ordered(main, scene)
+            yield from _cut(main, stop, timeline, surely_a_stop=main.status_known or told)
 
 
-def _cut(main: Death, stop: list[Death], timeline: Timeline) -> Iterator[Draft]:
+def _cut(
+    main: Death, stop: list[Death], timeline: Timeline, *, surely_a_stop: bool
+) -> Iterator[Draft]:
     closed = [
         request
         for request in timeline.history(Request, Outcome.SERVER_CLOSED)
@@ -78,11 +84,13 @@ def _cut(main: Death, stop: list[Death], timeline: Timeline) -> Iterator[Draft]:
         return
     wording = WORDINGS[Kind.SHUTDOWN_DROPS_REQUESTS]
     why = ": its drain time ran out, and the worker was killed" if forced else " without waiting"
+    sure = closed and surely_a_stop
+    check = "See whether the server was stopped or killed: its status is unknown."
     if count:
         yield Draft(
             subject=f"shutdown:{main.subject}",
             kind=Kind.SHUTDOWN_DROPS_REQUESTS,
-            confidence=Confidence.CERTAIN if closed else Confidence.SUSPECTED,
+            confidence=Confidence.CERTAIN if sure else Confidence.SUSPECTED,
             severity=Severity.WARNING,
             first_seen=min([death.time for death in stop] + [each.time for each in closed]),
             last_seen=main.time,
@@ -90,7 +98,7 @@ def _cut(main: Death, stop: list[Death], timeline: Timeline) -> Iterator[Draft]:
             summary=f"A stop of the server cut {REQUESTS}{why}.",
             evidence=tuple(evidence),
             fix=(wording.fix,),
-            next_check=None if closed else wording.next_check,
+            next_check=None if sure else check if closed else wording.next_check,
         )
 
 
