@@ -4,7 +4,7 @@ from sidecar.model.probes import Health
 from sidecar.model.processes import Respawn, Server
 from sidecar.model.settings import Means, Setting
 from sidecar.model.signs import Says
-from sidecar.model.traffic import Outcome, Request
+from sidecar.model.traffic import OpenRequest, Outcome, Pending, Request
 from tests.rules.story import MAIN, Story
 
 ONE, TWO = "worker:1", "worker:2"
@@ -93,6 +93,24 @@ def test_an_exit_as_a_request_fails_at_the_time_limit_is_a_time_out(took, how, s
     story.start(ONE)
     story.wait(10)
     assert [(f.kind, f.confidence) for f in story.findings] == said
+
+
+@pytest.mark.parametrize("how", [{"code": 0}, {"signal": 9}])
+def test_a_time_out_is_found_when_the_tap_speaks_after_the_worker_is_replaced(how):
+    story = Story(ONE)
+    limit = {"name": "--timeout", "value": "30", "number": 30, "origin": "the default"}
+    story.add(Setting(time=story.now, means=Means.WORKER_TIMEOUT, **limit))
+    began, died = story.now - 31, story.now
+    oldest = (OpenRequest(started=began, last_progress=began),)
+    story.add(Pending(time=died, source="wire", count=1, oldest=oldest, since=began - 1))
+    story.exit(ONE, **how)
+    story.start(ONE)
+    story.wait(0.4)
+    assert story.findings == []
+    ended = {"source": "wire", "protocol": "http", "outcome": Outcome.ANSWERED, "status": 500}
+    story.add(Request(time=died, started=began, **ended))
+    story.wait(0.5)
+    assert story.verdicts == [("worker-timeout", "suspected")]
 
 
 def test_a_late_word_of_a_planned_exit_withdraws_the_finding_unannounced():

@@ -24,6 +24,9 @@ from sidecar.rules.deaths import (
 from sidecar.rules.deaths.scene import Death, Scene
 
 _OF_THE_PLATFORM = (Container, ContainerRun, Eviction, PodEnding, ProbeEvent)
+# The tap tells of the request that failed with a worker after we have seen the worker go. To run
+# at each failed request instead would judge every death again, several times a second.
+_TAP_DELAYS = (0.75, 2.5)
 
 
 @rule(on=(Exit, OomKill, OomCounterRead, WorkerStarted, Server, Sign, Setting, *_OF_THE_PLATFORM))
@@ -67,6 +70,8 @@ def deaths(timeline: Timeline) -> Iterator[Verdict | Again]:
             if unloaded := failed_start.suspected(death, scene):
                 yield unloaded
             yield from lost.after(death, scene, fault=True)
+    for death in scene.deaths[-1:]:
+        yield from (Again(death.time + delay) for delay in _TAP_DELAYS)
     yield from cancel.lost_before_we_came(scene)
     yield from logged.broken_calls(scene, kills)
 
@@ -82,6 +87,8 @@ def _went_down_with_another(death: Death, faults: list[Death], scene: Scene) -> 
 
 def _undecided_until(death: Death, scene: Scene) -> float:
     """Until the worker is replaced, its exit may be the start of a stop or of a scale-down."""
+    if scene.timeline.now < death.time + _TAP_DELAYS[0] and timed_out.may_turn_out(death, scene):
+        return death.time + _TAP_DELAYS[0]
     if death.exit and not death.is_main and not scene.replacement(death):
         if not death.status_known:
             return death.time + death.exit.respawn_within

@@ -3,7 +3,7 @@
 from sidecar.model.findings import TIMES, WHO, Draft, Evidence
 from sidecar.model.kinds import Confidence, Kind, Severity
 from sidecar.model.settings import Means, Setting
-from sidecar.model.traffic import Outcome, Request
+from sidecar.model.traffic import Outcome, Request, pending
 from sidecar.model.words import SIGNAL_NUMBERS, duration
 from sidecar.rules.deaths.scene import LOG_DELAY, SAME_MOMENT, Death, Scene
 from sidecar.rules.signs.wording import WORDINGS
@@ -12,20 +12,35 @@ LATE_BY = 3.0  # a supervisor looks about once a second, and the worker then tak
 _SUPERVISORS_SIGNALS = (None, SIGNAL_NUMBERS["SIGABRT"], SIGNAL_NUMBERS["SIGKILL"])
 
 
-def suspected(death: Death, scene: Scene) -> Draft | None:
-    """It ended just as a request failed, which had lasted the supervisor's time limit."""
+def may_turn_out(death: Death, scene: Scene) -> bool:
+    """A request that had lasted the limit was still open, for all that we have heard."""
+    limit, open_ = _limit(death, scene), pending(scene.timeline, death.time)
+    waiting = open_.oldest if open_ else ()
+    return bool(limit and any(_reached(death.time - each.started, limit) for each in waiting))
+
+
+def _limit(death: Death, scene: Scene) -> Setting | None:
     if death.exit is None or death.is_main or death.signal not in _SUPERVISORS_SIGNALS:
         return None
     if scene.signs(Kind.WORKER_TIMEOUT, death.time - LOG_DELAY, death.time + LOG_DELAY):
         return None
-    timeline = scene.timeline
-    limit = next((s for s in timeline.present(Setting) if s.means is Means.WORKER_TIMEOUT), None)
+    settings = scene.timeline.present(Setting)
+    return next((each for each in settings if each.means is Means.WORKER_TIMEOUT), None)
+
+
+def _reached(seconds: float, limit: Setting) -> bool:
+    return bool(limit.number and -SAME_MOMENT <= seconds - limit.number <= LATE_BY)
+
+
+def suspected(death: Death, scene: Scene) -> Draft | None:
+    """It ended just as a request failed, which had lasted the supervisor's time limit."""
+    limit = _limit(death, scene)
     if limit is None or not limit.number:
         return None
-    for request in timeline.all(Request, since=death.time - LATE_BY):
+    for request in scene.timeline.all(Request, since=death.time - LATE_BY):
         failed = request.status == 500 or request.outcome is Outcome.SERVER_CLOSED
         in_time = request.time <= death.time + SAME_MOMENT
-        if failed and in_time and -SAME_MOMENT <= request.seconds - limit.number <= LATE_BY:
+        if failed and in_time and _reached(request.seconds, limit):
             seen = f"a request failed after {duration(request.seconds)}"
             return Draft(
                 subject=death.subject,
