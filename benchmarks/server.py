@@ -11,7 +11,7 @@ import time
 from benchmarks.figure import SETTLE_SECONDS, at_most, cpu_seconds, paced
 from benchmarks.tap import connect, http_server, post, tapping
 
-RATE, PAIRS, ROUND_SECONDS = 1000, 16, 3
+RATE, PAIRS, ROUND_SECONDS = 1000, 30, 3
 
 
 def microseconds(servers, connections, seconds):
