@@ -130,3 +130,9 @@ def passive_opens(pid: int) -> int | None:
     """How many connections have ever come in, to any port of the process's network namespace."""
     found = re.search(r"\nTcp: \d+ \d+ \d+ \S+ \d+ (\d+)", read_proc(pid, "net/snmp"))
     return int(found[1]) if found else None
+
+
+def resets_sent(pid: int) -> int | None:
+    """Every abort sends one, and this file costs a third as much as that of `tcp_counters`."""
+    found = re.search(r"\nTcp: (?:-?\d+ ){13}(\d+)", read_proc(pid, "net/snmp"))
+    return int(found[1]) if found else None

@@ -87,6 +87,7 @@ class SocketSource(Source):
         self._waiting = Waiting()
         self._said: tuple[list[float], int] | None = None
         self._counters: tuple[int, int] | None = None
+        self._resets: int | None = None
         self._queue = 0
         self._rest_until = 0.0
         self._listed: object = None  # how things stood when every connection was last listed
@@ -125,8 +126,8 @@ class SocketSource(Source):
             return
         ipv6 = any(":" in host for host, _ in target.listeners)
         if none_new and len(self._connected) <= MAX_LOOKED_UP:
-            known = [each for each in table.read_again(self._connected) if each.state in OPEN]
-            everything = table.read(TCP_LISTEN, ipv6=ipv6) + known
+            everything = table.read(TCP_LISTEN, ipv6=ipv6) if self._queue else []
+            everything += [each for each in table.read_again(self._connected) if each.state in OPEN]
         else:
             everything = table.read(TCP_LISTEN, *OPEN, ipv6=ipv6)
         self._rest_until = now + len(everything) // SOCKETS_A_SECOND
@@ -135,8 +136,12 @@ class SocketSource(Source):
         connected = [each for each in ours if each.state != TCP_LISTEN]
         self._report_pending(now, sorted(self._waiting.update(connected, now)), queue)
         if connected or self._connected or self._counters is None:
-            with suppress(FileNotFoundError, ProcessLookupError):  # it has just exited
-                self._report_counters(target.main.pid, now)
+            resets = sock_diag.resets_sent(target.main.pid)
+            closes = self._waiting.left or self._waiting.idle_closes
+            if not none_new or self._queue or closes or resets != self._resets:
+                with suppress(FileNotFoundError, ProcessLookupError):  # it has just exited
+                    self._report_counters(target.main.pid, now)
+            self._resets = resets
         self._listed, self._connected, self._queue = standing, connected, queue
 
     def _report_pending(self, now: float, asked: list[float], queue: int) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from sidecar.config import Options
 from sidecar.linux import listeners, sock_diag
-from sidecar.model.traffic import Pending
+from sidecar.model.traffic import Pending, TcpCounters
 from sidecar.sources.sockets import SocketSource
 from tests.lab import private_network, wait_until
 
@@ -20,17 +20,21 @@ def test_netlink_and_proc_list_the_same_listeners():
         assert listeners._from_proc(os.getpid())[inode] == listener.getsockname()
 
 
+def source_on(listener, facts):
+    main, address = SimpleNamespace(pid=os.getpid()), listener.getsockname()
+    target = SimpleNamespace(main=main, listeners=(address,))
+    return SocketSource(
+        SimpleNamespace(options=Options(), target=target, emit=facts.append, now=lambda: 1.0)
+    )
+
+
 def test_connections_are_listed_only_when_a_new_one_has_come(monkeypatch):
     reads, facts, read = [], [], sock_diag.SocketTable.read
     monkeypatch.setattr(
         sock_diag.SocketTable, "read", lambda *a, **k: reads.append(a) or read(*a, **k)
     )
     with private_network(), socket.create_server(("127.0.0.1", 0)) as listener:
-        address = listener.getsockname()
-        target = SimpleNamespace(main=SimpleNamespace(pid=os.getpid()), listeners=(address,))
-        source = SocketSource(
-            SimpleNamespace(options=Options(), target=target, emit=facts.append, now=lambda: 1.0)
-        )
+        address, source = listener.getsockname(), source_on(listener, facts)
         source.sample()
         source.sample()
         assert len(reads) == 1
@@ -45,6 +49,27 @@ def test_connections_are_listed_only_when_a_new_one_has_come(monkeypatch):
             assert reads[-1][1:] == (sock_diag.TCP_LISTEN,)
         source.close()
     assert [each.count for each in facts if isinstance(each, Pending)] == [0, 1, 0]
+
+
+def test_counters_are_not_read_beside_an_idle_connection_until_one_is_aborted(monkeypatch):
+    reads, facts, read = [], [], sock_diag.tcp_counters
+    monkeypatch.setattr(sock_diag, "tcp_counters", lambda pid: reads.append(pid) or read(pid))
+    with (
+        private_network(),
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0],
+        socket.create_connection(listener.getsockname()) as late,
+    ):
+        listener.accept()[0].close()
+        source = source_on(listener, facts)
+        for _ in range(3):
+            source.sample()
+        assert len(reads) == 1
+        late.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        wait_until(lambda: source.sample() or isinstance(facts[-1], TcpCounters), "the abort")
+        source.close()
+    assert facts[-1].aborts == 1
 
 
 @pytest.mark.parametrize(
