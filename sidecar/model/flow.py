@@ -3,11 +3,13 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from sidecar.model.fact import Fact
 from sidecar.model.probes import Measure, Measures
 from sidecar.model.timeline import Timeline
 from sidecar.model.traffic import SHED, Outcome, Pending, Traffic, is_housekeeping, pending
+from sidecar.model.usage import as_of
 
 FRESH_SECONDS = 15.0  # a reading of the server's metrics older than this says nothing about now
 TRAFFIC_SOURCES = ("wire", "log")
@@ -61,6 +63,19 @@ class Ended:
     latency: float | None
 
 
+class QueueRates(NamedTuple):
+    """Requests a second."""
+
+    joined: float
+    left: float  # answered or not
+
+
+class _Count(NamedTuple):
+    open: int
+    source: str
+    time: float  # when that many were open
+
+
 def readings(timeline: Timeline, start: float, end: float) -> Sequence[Measures]:
     """The server's own figures over a window, from the one in force at its start."""
     for source in ("probe", "log"):
@@ -101,7 +116,13 @@ def ended(timeline: Timeline, start: float, end: float) -> Ended | None:
 
 def _from_traffic(timeline: Timeline, source: str, start: float, end: float) -> Ended:
     completed = otherwise = seconds = timed = 0.0
-    for traffic in timeline.between(Traffic, start + 1e-6, end, source):
+    reports = timeline.between(Traffic, start + 1e-6, end, source)
+    if reports:  # counted whole, so over the time that they cover: four can end within 3 s
+        later = timeline.between(Traffic, end + 1e-6, timeline.now, source)
+        overdue = later and later[0].time - later[0].span < end
+        start = min(start, reports[0].time - reports[0].span)
+        end = reports[-1].time if overdue else as_of(reports[-1].time, end)
+    for traffic in reports:
         for route, counts in traffic.routes.items():
             if is_housekeeping(route):
                 continue
@@ -116,25 +137,46 @@ def _from_traffic(timeline: Timeline, source: str, start: float, end: float) -> 
 
 
 def backlog(timeline: Timeline, at: float) -> tuple[int, str] | None:
-    """Open requests, and who says so. Gauges freeze with their engine, and sockets cannot see
-    into HTTP/2, so the larger count is the true one."""
-    counts = [(seen.count, seen.source)] if (seen := pending(timeline, at)) else []
+    """Open requests, and who says so."""
+    count = _count(timeline, at)
+    return (count.open, count.source) if count else None
+
+
+def _count(timeline: Timeline, at: float) -> _Count | None:
+    """Gauges freeze with their engine, and sockets cannot see into HTTP/2, so the larger count is
+    the true one."""
+    seen = pending(timeline, at)
+    counts = [_Count(seen.count, seen.source, as_of(seen.time, at))] if seen else []
     if (window := readings(timeline, at, at)) and Measure.WAITING in (last := window[-1]).values:
         own = last.values[Measure.WAITING] + last.values.get(Measure.RUNNING, 0)
-        counts.append((round(own), last.source))
-    return max(counts, key=lambda pair: pair[0], default=None)
+        counts.append(_Count(round(own), last.source, last.time))
+    return max(counts, key=lambda each: each.open, default=None)
+
+
+def growth(timeline: Timeline, start: float, end: float) -> float:
+    """How many more requests are open each second, between the counts in force at two times."""
+    before, after = _count(timeline, start), _count(timeline, end)
+    if before is None or after is None:
+        return 0.0
+    return (after.open - before.open) / max(after.time - before.time, (end - start) / 2)
 
 
 def arrivals(timeline: Timeline, start: float, end: float) -> tuple[float, str] | None:
     """Requests a second: those that ended, and those that joined the open ones."""
     if gone := ended(timeline, start, end):
-        before, after = backlog(timeline, start), backlog(timeline, end)
-        growth = (after[0] - before[0]) / (end - start) if before and after else 0.0
-        return max(gone.completed + gone.otherwise + growth, 0.0), gone.source
-    # The socket table shows only a request that waits from one look to the next. In a queue all do.
+        return max(gone.completed + gone.otherwise + growth(timeline, start, end), 0.0), gone.source
+    queue = queue_rates(timeline, start, end)
+    return (queue.joined, "sockets") if queue else None
+
+
+def queue_rates(timeline: Timeline, start: float, end: float) -> QueueRates | None:
+    """The socket table shows only a request that waits from one look to the next. In a queue all
+    do."""
     looks = timeline.between(Pending, start, end, "sockets")
     queued = [look for look in looks if look.oldest and look.time - look.oldest[0].started >= 1]
     if len(queued) < 2:
         return None
-    seen = sum(look.arrived for look in looks if queued[0].time < look.time <= queued[-1].time)
-    return seen / (queued[-1].time - queued[0].time), "sockets"
+    first, last = queued[0], queued[-1]
+    joined = sum(look.arrived for look in looks if first.time < look.time <= last.time)
+    span = last.time - first.time
+    return QueueRates(joined / span, (joined + first.count - last.count) / span)

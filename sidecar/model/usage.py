@@ -6,6 +6,12 @@ from sidecar.model.timeline import Timeline
 SAMPLE_GAP = 1.5
 
 
+def as_of(sampled: float, at: float) -> float:
+    """The time that a sample in force `at` speaks for. What is busy is sampled about every second,
+    never exactly; what is idle is not recorded, so its last sample still holds."""
+    return sampled if 0 <= at - sampled < SAMPLE_GAP else at
+
+
 def cores_used(timeline: Timeline, worker: str, window: float, end: float | None = None) -> float:
     """A worker's mean use of CPU in the `window` seconds up to `end`, or up to now."""
     end = timeline.now if end is None else end
@@ -14,7 +20,5 @@ def cores_used(timeline: Timeline, worker: str, window: float, end: float | None
         return 0.0
     first = timeline.at(WorkerSample, end - window, worker)
     first = first or timeline.history(WorkerSample, worker)[0]
-    # A busy worker's samples lie within an interval of the window's ends; an idle one has none.
-    start = first.time if 0 <= end - window - first.time < SAMPLE_GAP else end - window
-    finish = last.time if end - last.time < SAMPLE_GAP else end
+    start, finish = as_of(first.time, end - window), as_of(last.time, end)
     return (last.cpu - first.cpu) / max(finish - start, window / 2)

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 
@@ -20,20 +21,25 @@ from tests.rules.story import MAIN, MIB, Story
 
 ONE = "worker:1"
 either_source = pytest.mark.parametrize("source", ["wire", "sockets"])
+however_late = pytest.mark.parametrize("lateness", [0, 0.005, 0.4, 0.9])
 
 
-def serve(story, source, arrivals, seconds, *, takes=0.1, patience=None, serial=True, size=100):
-    """Shows requests that arrive at these offsets. The server works on for callers who left."""
+def serve(
+    story, source, arrivals, seconds, *, takes=0.1, patience=None, serial=True, size=100, late=None
+):
+    """Shows requests that arrive at these offsets. The server works on for callers who left.
+    Each second's report comes `late()` seconds after it was due."""
     began, free, calls = story.now, story.now, []
     for arrived in sorted(began + offset for offset in arrivals):
         free = (max(free, arrived) if serial else arrived) + takes
         left = patience is not None and free - arrived > patience
         calls.append((arrived, arrived + patience if left else free, left))
-    for _ in range(seconds):
-        story.timeline.now = now = story.now + 1
+    for second in range(1, seconds + 1):
+        last = story.now
+        story.timeline.now = now = began + second + (late() if late else 0)
         waiting = [arrived for arrived, end, _ in calls if arrived <= now < end]
-        facts = [open_requests(now, source, waiting)]
-        ended = [call for call in calls if now - 1 < call[1] <= now]
+        facts = [open_requests(now, source, waiting, span=now - last)]
+        ended = [call for call in calls if last < call[1] <= now]
         if source == "wire" and ended:
             answered = [end - arrived for arrived, end, left in ended if not left]
             counts = RouteCounts(
@@ -46,19 +52,20 @@ def serve(story, source, arrivals, seconds, *, takes=0.1, patience=None, serial=
                 slowest=max(answered, default=None),
                 body_bytes=size * len(answered),
             )
-            facts.append(Traffic(time=now, source="wire", span=1, routes={"/predict": counts}))
+            routes = {"/predict": counts}
+            facts.append(Traffic(time=now, source="wire", span=now - last, routes=routes))
             facts += [request(a, end, Outcome.CLIENT_LEFT) for a, end, left in ended if left]
         story.add(*facts)
 
 
-def open_requests(now, source, waiting):
+def open_requests(now, source, waiting, span=1):
     return Pending(
         time=now,
         source=source,
         count=len(waiting),
         oldest=tuple(OpenRequest(started=at, last_progress=at) for at in waiting[:8]),
         since=0.0 if source == "wire" else None,
-        arrived=sum(at > now - 1 for at in waiting),
+        arrived=sum(at > now - span for at in waiting),
     )
 
 
@@ -77,6 +84,15 @@ def randomly(rate, seconds, seed):
     return [draw.uniform(0, seconds) for _ in range(int(rate * seconds))]
 
 
+def up_to(seconds, seed):
+    return partial(random.Random(seed).uniform, 0, seconds)
+
+
+def rates(finding):
+    words = finding.summary.split()
+    return float(words[0]), float(words[words.index("finish") + 1])
+
+
 def idle(source, **policy):
     story = Story(ONE, **policy)
     serve(story, source, [], 12)
@@ -90,15 +106,32 @@ def test_overload_gives_both_rates_and_keeps_callers_who_time_out_as_its_effect(
     serve(story, source, evenly(16, 60), 60, patience=patience)
     [finding] = story.findings
     assert (finding.kind, finding.active) == ("overload", True)
-    words = finding.summary.split()
-    arriving, capacity = float(words[0]), float(words[words.index("finish") + 1])
-    assert (arriving, capacity) == (pytest.approx(16, abs=1), pytest.approx(10, abs=1.5))
+    assert rates(finding) == (pytest.approx(16, abs=1), pytest.approx(10, abs=1.5))
     assert "concurrency limit" in finding.summary
     assert not any("deadline" in fix for fix in finding.fix)
     if source == "wire" and patience:
         assert "client-timeout" in [effect.kind for effect in finding.effects]
     serve(story, source, [], 45)
     assert (story.status, [each.kind for each in story.findings]) == ("healthy", ["overload"])
+
+
+@either_source
+@however_late
+def test_reports_that_come_late_do_not_change_the_rates_of_an_overload(source, lateness):
+    for seed in range(20):
+        story = idle(source)
+        serve(story, source, evenly(16, 25), 25, patience=4, late=up_to(lateness, seed))
+        [finding] = story.findings
+        assert rates(finding) == pytest.approx((16, 10), rel=0.13), seed
+
+
+@however_late
+def test_reports_that_come_late_do_not_change_the_vitals(lateness):
+    for seed in range(20):
+        story = idle("wire")
+        serve(story, "wire", evenly(80, 20), 15, serial=False, late=up_to(lateness, seed))
+        vitals = {vital.name: vital.value for vital in story.engine.diagnosis().vitals}
+        assert [vitals["arrivals"], vitals["completions"]] == pytest.approx([80, 80], abs=1), seed
 
 
 @either_source
@@ -127,6 +160,26 @@ def test_waiting_that_is_no_overload(source, load):
     story = idle(source)
     serve(story, source, seconds=60, **load)
     assert story.findings == []
+
+
+@either_source
+@however_late
+def test_a_closed_loop_is_no_overload_wherever_its_ramp_falls_between_reports(source, lateness):
+    for seed in range(30):
+        draw, story = random.Random(seed), idle(source)
+        begins, ramp = draw.random(), draw.uniform(4, 9)
+        arrivals = [begins + offset for offset in evenly(6, ramp) + evenly(10, 60)]
+        serve(story, source, arrivals, 40, late=up_to(lateness, seed))
+        assert story.findings == [], seed
+
+
+@either_source
+@pytest.mark.parametrize(("rate", "takes"), [(11.5, 0.1), (0.4, 5)], ids=["mild", "slow server"])
+def test_an_overload_that_takes_minutes_to_show(source, rate, takes):
+    story = idle(source)
+    serve(story, source, evenly(rate, 280), 280, takes=takes, late=up_to(0.02, 0))
+    [finding] = story.findings
+    assert rates(finding) == pytest.approx((rate, 1 / takes), rel=0.1)
 
 
 def test_a_more_exact_rule_takes_the_waiting_as_its_effect():

@@ -25,6 +25,8 @@ CHANCE = 2.5  # standard deviations by which random arrivals could have raised t
 EVEN = 0.5  # each third has this share of the mean rise, which one burst does not
 STILL_SPEEDING_UP = 1.35  # a server whose completions rise by this much has not met its limit
 ABOVE_CAPACITY = 1.1  # a closed loop waits for replies, so its arrivals fall to the capacity
+MISCOUNT = 2  # requests by which a third of the window may have understated the capacity
+NEARLY_FULL = 0.9  # of the rise; a queue levels off because callers leave it
 CONFIRM_SECONDS = 12.0
 DRAINED = 0.5
 FULL = 0.8  # of a core, of the allowed cores, or of a GPU
@@ -47,7 +49,8 @@ def overload(timeline: Timeline) -> Iterator[Verdict]:
     # A few seconds tell that a burst has ended, given enough requests to count.
     span = min(known.time - known.since, max(3.0, 40 / known.arrivals))
     arriving = flow.arrivals(timeline, now - span, now)
-    if arriving and arriving[0] >= ABOVE_CAPACITY * known.capacity:
+    doubt = MISCOUNT / ((known.time - known.since) / 3)
+    if arriving and arriving[0] >= ABOVE_CAPACITY * known.capacity + doubt:
         yield _draft(timeline, known, waiting)
 
 
@@ -73,21 +76,24 @@ def _growth(timeline: Timeline, start: float, end: float) -> Saturation | None:
     if rise < LEAST_RISE or any(b - a < EVEN * rise / 3 for a, b in pairwise(marks)):
         return None
     # The window may begin before the queue did, and end after callers began to leave it.
-    growth = max(rise, 3 * (marks[2] - marks[1])) / span
     early, late = flow.ended(timeline, start, middle), flow.ended(timeline, middle, end)
     if early and late:
         speeding_up = late.completed > STILL_SPEEDING_UP * early.completed + 2 / span
         if speeding_up or not early.completed or not late.completed:
             return None
-        heart = flow.ended(timeline, start + span / 3, end - span / 3) or late
+        middle_third = start + span / 3, end - span / 3
+        heart = flow.ended(timeline, *middle_third) or late
         capacity, source = max(heart.completed, (early.completed + late.completed) / 2), late.source
+        growth = max(flow.growth(timeline, start, end), flow.growth(timeline, *middle_third))
         arriving = capacity + heart.otherwise + growth
     else:
-        seen = flow.arrivals(timeline, middle, end)
-        if seen is None or not _queue_moves_and_ages(timeline, start, end):
+        queue = flow.queue_rates(timeline, middle, end)
+        if queue is None or not _queue_moves_and_ages(timeline, start, end):
             return None
-        arriving, source = seen
-        capacity = arriving - growth
+        looks = timeline.between(Pending, start, end, "sockets")
+        rising = (look.time for look in looks if look.count < marks[0] + NEARLY_FULL * rise)
+        before_full = flow.queue_rates(timeline, start, max(rising, default=end)) or queue
+        arriving, capacity, source = queue.joined, before_full.left, "sockets"
     if capacity <= 0 or rise < CHANCE * sqrt(arriving * span):
         return None
     return Saturation(
