@@ -20,7 +20,8 @@ from sidecar.model.traffic import OpenRequest, Outcome, Pending, Request, RouteC
 from tests.rules.story import MAIN, MIB, Story
 
 ONE = "worker:1"
-either_source = pytest.mark.parametrize("source", ["wire", "sockets"])
+# With "log" there is the socket table too, and no tap.
+each_source = pytest.mark.parametrize("source", ["wire", "sockets", "log"])
 however_late = pytest.mark.parametrize("lateness", [0, 0.005, 0.4, 0.9])
 
 
@@ -38,7 +39,7 @@ def serve(
         last = story.now
         story.timeline.now = now = began + second + (late() if late else 0)
         waiting = [arrived for arrived, end, _ in calls if arrived <= now < end]
-        facts = [open_requests(now, source, waiting, span=now - last)]
+        facts = [open_requests(now, source.replace("log", "sockets"), waiting, span=now - last)]
         ended = [call for call in calls if last < call[1] <= now]
         if source == "wire" and ended:
             answered = [end - arrived for arrived, end, left in ended if not left]
@@ -55,6 +56,9 @@ def serve(
             routes = {"/predict": counts}
             facts.append(Traffic(time=now, source="wire", span=now - last, routes=routes))
             facts += [request(a, end, Outcome.CLIENT_LEFT) for a, end, left in ended if left]
+        if source == "log" and (lines := sum(not left for _, _, left in ended)):
+            routes = {"/predict": RouteCounts(outcomes={Outcome.ANSWERED: lines})}
+            facts.append(Traffic(time=now, source="log", span=now - last, routes=routes))
         story.add(*facts)
 
 
@@ -99,7 +103,7 @@ def idle(source, **policy):
     return story
 
 
-@either_source
+@each_source
 @pytest.mark.parametrize("patience", [4, 2, None])
 def test_overload_gives_both_rates_and_keeps_callers_who_time_out_as_its_effect(source, patience):
     story = idle(source, hold=5)
@@ -115,7 +119,7 @@ def test_overload_gives_both_rates_and_keeps_callers_who_time_out_as_its_effect(
     assert (story.status, [each.kind for each in story.findings]) == ("healthy", ["overload"])
 
 
-@either_source
+@each_source
 @however_late
 def test_reports_that_come_late_do_not_change_the_rates_of_an_overload(source, lateness):
     for seed in range(20):
@@ -134,7 +138,7 @@ def test_reports_that_come_late_do_not_change_the_vitals(lateness):
         assert [vitals["arrivals"], vitals["completions"]] == pytest.approx([80, 80], abs=1), seed
 
 
-@either_source
+@each_source
 @pytest.mark.parametrize("seed", range(3))
 def test_random_arrivals_are_overload_only_above_capacity(source, seed):
     story = idle(source)
@@ -144,7 +148,7 @@ def test_random_arrivals_are_overload_only_above_capacity(source, seed):
     assert [each.kind for each in story.findings] == ["overload"]
 
 
-@either_source
+@each_source
 @pytest.mark.parametrize(
     "load",
     [
@@ -162,7 +166,7 @@ def test_waiting_that_is_no_overload(source, load):
     assert story.findings == []
 
 
-@either_source
+@each_source
 @however_late
 def test_a_closed_loop_is_no_overload_wherever_its_ramp_falls_between_reports(source, lateness):
     for seed in range(30):
@@ -173,7 +177,7 @@ def test_a_closed_loop_is_no_overload_wherever_its_ramp_falls_between_reports(so
         assert story.findings == [], seed
 
 
-@either_source
+@each_source
 @pytest.mark.parametrize(("rate", "takes"), [(11.5, 0.1), (0.4, 5)], ids=["mild", "slow server"])
 def test_an_overload_that_takes_minutes_to_show(source, rate, takes):
     story = idle(source)

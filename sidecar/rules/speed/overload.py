@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 from math import ceil, sqrt
+from typing import NamedTuple
 
 from sidecar.model import flow
 from sidecar.model.findings import Draft, Evidence
@@ -33,6 +34,12 @@ FULL = 0.8  # of a core, of the allowed cores, or of a GPU
 HEADROOM = 0.8  # replicas are advised for this share of their capacity
 
 
+class _Rates(NamedTuple):
+    arrivals: float
+    capacity: float
+    source: str
+
+
 @rule(on=[Pending, Measures], every=10)
 def overload(timeline: Timeline) -> Iterator[Verdict]:
     now, known = timeline.now, timeline.latest(Saturation)
@@ -46,12 +53,18 @@ def overload(timeline: Timeline) -> Iterator[Verdict]:
         yield (known := grown)
     if known is None or not known.backlog or not _has_lasted(known, timeline):
         return
-    # A few seconds tell that a burst has ended, given enough requests to count.
-    span = min(known.time - known.since, max(3.0, 40 / known.arrivals))
-    arriving = flow.arrivals(timeline, now - span, now)
-    doubt = MISCOUNT / ((known.time - known.since) / 3)
-    if arriving and arriving[0] >= ABOVE_CAPACITY * known.capacity + doubt:
+    if _is_still_above_capacity(known, timeline):
         yield _draft(timeline, known, waiting)
+
+
+def _is_still_above_capacity(known: Saturation, timeline: Timeline) -> bool:
+    # A few seconds tell that a burst has ended, given enough requests to count.
+    window, now = known.time - known.since, timeline.now
+    start = now - min(window, max(3.0, 40 / known.arrivals))
+    # Counted as the capacity was, for each source misses other requests.
+    seen = (flow.queue_rates if known.source == "sockets" else flow.arrivals)(timeline, start, now)
+    doubt = MISCOUNT / (window / 3)
+    return seen is not None and seen[0] >= ABOVE_CAPACITY * known.capacity + doubt
 
 
 def _has_lasted(known: Saturation, timeline: Timeline) -> bool:
@@ -67,6 +80,7 @@ def _backlog(timeline: Timeline, at: float) -> int:
 
 
 def _growth(timeline: Timeline, start: float, end: float) -> Saturation | None:
+    """The window may begin before the queue did, and end after callers began to leave it."""
     span, middle = end - start, (start + end) / 2
     if flow.backlog(timeline, start) is None:
         return None
@@ -75,36 +89,39 @@ def _growth(timeline: Timeline, start: float, end: float) -> Saturation | None:
     rise = marks[-1] - marks[0]
     if rise < LEAST_RISE or any(b - a < EVEN * rise / 3 for a, b in pairwise(marks)):
         return None
-    # The window may begin before the queue did, and end after callers began to leave it.
     early, late = flow.ended(timeline, start, middle), flow.ended(timeline, middle, end)
+    rates = None
     if early and late:
         speeding_up = late.completed > STILL_SPEEDING_UP * early.completed + 2 / span
         if speeding_up or not early.completed or not late.completed:
             return None
-        middle_third = start + span / 3, end - span / 3
-        heart = flow.ended(timeline, *middle_third) or late
-        capacity, source = max(heart.completed, (early.completed + late.completed) / 2), late.source
-        growth = max(flow.growth(timeline, start, end), flow.growth(timeline, *middle_third))
-        arriving = capacity + heart.otherwise + growth
-    else:
-        queue = flow.queue_rates(timeline, middle, end)
-        if queue is None or not _queue_moves_and_ages(timeline, start, end):
-            return None
-        looks = timeline.between(Pending, start, end, "sockets")
-        rising = (look.time for look in looks if look.count < marks[0] + NEARLY_FULL * rise)
-        before_full = flow.queue_rates(timeline, start, max(rising, default=end)) or queue
-        arriving, capacity, source = queue.joined, before_full.left, "sockets"
-    if capacity <= 0 or rise < CHANCE * sqrt(arriving * span):
+        rates = _from_replies(timeline, start, end, early, late)
+    if rates is None or rates.source == "log":  # an access log has no line for a caller who left
+        rates = _from_sockets(timeline, start, end, marks[0] + NEARLY_FULL * rise) or rates
+    if rates is None or rates.capacity <= 0 or rise < CHANCE * sqrt(rates.arrivals * span):
         return None
-    return Saturation(
-        time=end,
-        since=start,
-        floor=marks[0],
-        backlog=marks[-1],
-        arrivals=arriving,
-        capacity=capacity,
-        source=source,
-    )
+    return Saturation(time=end, since=start, floor=marks[0], backlog=marks[-1], **rates._asdict())
+
+
+def _from_replies(
+    timeline: Timeline, start: float, end: float, early: flow.Ended, late: flow.Ended
+) -> _Rates:
+    third = (end - start) / 3
+    middle = start + third, end - third
+    heart = flow.ended(timeline, *middle) or late
+    capacity = max(heart.completed, (early.completed + late.completed) / 2)
+    growth = max(flow.growth(timeline, start, end), flow.growth(timeline, *middle))
+    return _Rates(capacity + heart.otherwise + growth, capacity, late.source)
+
+
+def _from_sockets(timeline: Timeline, start: float, end: float, full: float) -> _Rates | None:
+    queue = flow.queue_rates(timeline, (start + end) / 2, end)
+    if queue is None or not _queue_moves_and_ages(timeline, start, end):
+        return None
+    looks = timeline.between(Pending, start, end, "sockets")
+    last_rising = max((look.time for look in looks if look.count < full), default=end)
+    before_full = flow.queue_rates(timeline, start, last_rising) or queue
+    return _Rates(queue.joined, before_full.left, "sockets")
 
 
 def _queue_moves_and_ages(timeline: Timeline, start: float, end: float) -> bool:
