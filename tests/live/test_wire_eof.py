@@ -18,11 +18,15 @@ def test_the_keep_alive_timer_fires_during_a_request():
     ):
         for _ in range(8):  # the dispatcher batches only once it has timed some calls
             server.request("/score", {})
-        errors = lose_some(server, "/score", '{"post_s": 0.005}', users=50, rounds=2)
+        errors = lose_some(server, "/score", "{}", users=50, rounds=2)
         assert all("EOF" in error for error in errors)
-        finding = sidecar.wait_for("keepalive-mid-request", confidence="certain", count=len(errors))
+        finding = sidecar.wait_for(
+            "keepalive-mid-request",
+            lambda found: "wire" in {each["source"] for each in found["evidence"]},
+            confidence="certain",
+            count=len(errors),
+        )
         assert "0.27.1" in finding["fix"][0]
-        assert "wire" in {each["source"] for each in finding["evidence"]}
         assert kinds(sidecar) == ["keepalive-mid-request"]
 
 

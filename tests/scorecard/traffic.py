@@ -75,7 +75,7 @@ def reused_as_it_closes(server, trial):
 @scenario("keepalive-mid-request", on=with_middleware, symptoms=DROPS)
 def closed_during_a_request(server, trial):
     warm_up(server, trial)
-    lose_some(server, "/score", '{"post_s": 0.005}', users=50, rounds=2)
+    lose_some(server, "/score", "{}", users=50, rounds=2)
     trial.begin()
     yield
 

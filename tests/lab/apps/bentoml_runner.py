@@ -3,8 +3,6 @@
 Knobs: BATCHABLE, BATCH_S, ROW_S, HTTP_MIDDLEWARE, and those of `faults`.
 """
 
-import time
-
 import bentoml
 import faults
 from bentoml.io import JSON
@@ -49,10 +47,8 @@ async def predict(body):
 
 @svc.api(input=JSON(), output=JSON())
 async def score(body):
-    """Batched. `post_s` then blocks the API worker's event loop."""
-    result = await model.score.async_run([body.get("mb", 0)])
-    time.sleep(body.get("post_s", 0))
-    return result
+    """Batched."""
+    return await model.score.async_run([body.get("mb", 0)])
 
 
 @svc.api(input=JSON(), output=JSON())
