@@ -59,14 +59,16 @@ def test_counters_are_not_read_beside_an_idle_connection_until_one_is_aborted(mo
         socket.create_server(("127.0.0.1", 0)) as listener,
         socket.create_connection(listener.getsockname()),
         listener.accept()[0],
-        socket.create_connection(listener.getsockname()) as late,
+        socket.create_connection(listener.getsockname()) as caller,
+        listener.accept()[0] as accepted,
     ):
-        listener.accept()[0].close()
         source = source_on(listener, facts)
         for _ in range(3):
             source.sample()
         assert len(reads) == 1
-        late.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        caller.sendall(b"GET / HTTP/1.1\r\n\r\n")
+        accepted.recv(1)
+        accepted.close()  # with bytes unread, which is an abort however late it comes
         wait_until(lambda: source.sample() or isinstance(facts[-1], TcpCounters), "the abort")
         source.close()
     assert facts[-1].aborts == 1
